@@ -1,0 +1,1 @@
+"""Timings and long simulations. Run `python -m benchmarks --help`."""

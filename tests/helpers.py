@@ -1,0 +1,41 @@
+"""Small designs and checks that many tests share."""
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+from scipy import stats
+
+import tsbridge as tsb
+
+# The growth paper's Table 2: 21 visits by 9 subjects.
+TABLE2_VISITS = [
+    [0, 4, 24],
+    [0, 0.5, 4],
+    [0, 0.5],
+    [0, 0.5],
+    [0, 0.5],
+    [0, 0.5, 24],
+    [0, 0.5],
+    [0, 4, 24],
+    [0],
+]
+TABLE2_TIME = np.concatenate(TABLE2_VISITS)
+TABLE2_SUBJECT = np.repeat(np.arange(9), [len(visits) for visits in TABLE2_VISITS])
+
+
+def make_adata(values, time, *, baseline=None, **columns):
+    """Samples x genes with a declared design. Columns other than the design's own are covariates."""
+    columns = {name: column for name, column in columns.items() if column is not None}
+    obs = pd.DataFrame({"time": time, **columns}, index=[f"x{row:03d}" for row in range(len(time))])
+    adata = AnnData(values, obs=obs, var=pd.DataFrame(index=[f"g{gene}" for gene in range(values.shape[1])]))
+    roles = {name: name for name in obs if name in ("time", "subject", "group", "technical")}
+    tsb.pp.setup(adata, **roles, covariates=[name for name in obs if name not in roles], baseline=baseline)
+    return adata
+
+
+def assert_null_ratios(pval, at_01=1.25, at_001=1.5):
+    """No more small p-values than a test at the limit would give 999 times in 1,000."""
+    pval = np.asarray(pval)[~np.isnan(pval)]
+    for level, limit in ((0.01, at_01), (0.001, at_001)):
+        count = np.count_nonzero(pval < level)
+        assert count <= stats.binom.ppf(0.999, len(pval), level * limit), (level, count / len(pval) / level)

@@ -1,0 +1,16 @@
+from . import datasets as datasets
+from . import get as get
+from . import lmm as lmm
+from . import pl as pl
+from . import pp as pp
+from . import r as r
+from . import report as report
+from . import tl as tl
+from ._errors import NotApplicableError as NotApplicableError
+from ._errors import TsbridgeError as TsbridgeError
+from ._errors import TsbridgeWarning as TsbridgeWarning
+from ._version import __version__ as __version__
+from ._workflow import run as run
+from .io.matrix import from_matrix as from_matrix
+from .io.read import read as read
+from .io.write import write as write

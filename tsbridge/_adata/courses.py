@@ -1,0 +1,159 @@
+"""The rows of `.obs` as time courses: one for each group, with technical replicates joined."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+from scipy import sparse
+
+from tsbridge._blocks import GeneBlocks
+from tsbridge._errors import TsbridgeError, listing
+from tsbridge._types import Bools, Ints
+from tsbridge.stats.layout import Layout
+
+from .covariates import encode_covariate, usable_covariates
+from .design import Design, read_design, resolve_design, store_design
+from .times import parse_times
+
+MAX_TECHNICAL_REPLICATES = 10
+
+
+@dataclass(frozen=True)
+class Course:
+    """Samples that are analysed together, sorted by subject and time so that input order cannot matter."""
+
+    group: str | None
+    layout: Layout
+    names: np.ndarray
+    """Each sample's name: that of its first technical replicate."""
+    subjects: np.ndarray | None
+    groups: np.ndarray | None
+    """Each sample's own label, the baseline's included."""
+    rows: Ints
+    replicates: sparse.csr_array | None
+
+    @property
+    def where(self) -> str:
+        """For messages."""
+        return _in_group(self.group)
+
+    def restrict(self, genes: GeneBlocks) -> GeneBlocks:
+        """The same genes, with one row for each sample of this course."""
+        return replace(genes, rows=self.rows, replicates=self.replicates)
+
+
+def declare_design(adata: AnnData, **columns: Any) -> None:
+    """Check a design against the samples, then store it."""
+    design = resolve_design(adata.obs, **columns)
+    courses = split_courses(adata.obs, design)
+    if design.baseline is not None and design.baseline not in set(adata.obs[design.group].astype(str)):
+        known = listing((course.group for course in courses), most=20)
+        raise TsbridgeError(f"baseline={design.baseline!r} is not among the groups: {known}.")
+    store_design(adata, design)
+
+
+def read_courses(adata: AnnData) -> list[Course]:
+    return split_courses(adata.obs, read_design(adata))
+
+
+def split_courses(obs: pd.DataFrame, design: Design) -> list[Course]:
+    """One course for each group, in order of category or name. Baseline samples join every one."""
+    samples = _Samples(obs, design)
+    if samples.group is None:
+        return [samples.course(None, np.ones(len(obs), dtype=bool))]
+    shared = samples.group == design.baseline
+    column = obs[design.group]
+    levels = column.cat.categories if isinstance(column.dtype, pd.CategoricalDtype) else column.sort_values()
+    present = set(samples.group[~shared])
+    labels = [label for label in dict.fromkeys(levels.astype(str)) if label in present]
+    if not labels:
+        raise TsbridgeError(f"Every sample belongs to the baseline {design.baseline!r}.")
+    return [samples.course(label, shared | (samples.group == label)) for label in labels]
+
+
+def whole_study(obs: pd.DataFrame, design: Design) -> Course:
+    """All groups as one course, each baseline sample once."""
+    return _Samples(obs, design).course(None, np.ones(len(obs), dtype=bool))
+
+
+def _in_group(group: str | None) -> str:
+    return "" if group is None else f" in group {group!r}"
+
+
+class _Samples:
+    """The design's columns as arrays, and which rows are one biological sample."""
+
+    def __init__(self, obs: pd.DataFrame, design: Design) -> None:
+        if obs.empty:
+            raise TsbridgeError("There are no samples.")
+        if obs.index.has_duplicates:
+            raise TsbridgeError(
+                f"Sample names repeat: {listing(obs.index[obs.index.duplicated()].unique())}."
+            )
+        if design.baseline is not None and design.group is None:
+            raise TsbridgeError("baseline= is the label of a group, so it needs group= too.")
+        self.name = obs.index.to_numpy(dtype=str)
+        self.time = parse_times(obs[design.time], design.time_unit)[0]
+        self.subject, self.group, technical = (
+            None if name is None else obs[name].astype(str).to_numpy(dtype=str)
+            for name in (design.subject, design.group, design.technical)
+        )
+        self.covariates = [(name, encode_covariate(obs[name])) for name in design.covariates]
+        visit = _rank_rows(self.subject, self.time, self.group)
+        if technical is not None:
+            _require_one_visit(technical, visit, str(design.technical))
+        if self.subject is not None:
+            self.sample = visit
+        else:
+            self.sample = _rank_rows(visit, self.name if technical is None else technical)
+        self._refuse_single_cells()
+
+    def course(self, group: str | None, chosen: Bools) -> Course:
+        rows = np.flatnonzero(chosen)
+        rows = rows[np.lexsort((self.name[rows], self.sample[rows]))]
+        _, starts, counts = np.unique(self.sample[rows], return_index=True, return_counts=True)
+        first = rows[starts]
+        subjects, groups = (
+            None if labels is None else labels[first] for labels in (self.subject, self.group)
+        )
+        layout = Layout.of(self.time[first], subjects)
+        if self.covariates:
+            means = [
+                (name, np.add.reduceat(x[rows], starts) / counts[:, None]) for name, x in self.covariates
+            ]
+            layout = replace(layout, covariates=usable_covariates(means, layout, _in_group(group)))
+        replicates = None
+        if len(first) < len(rows):
+            replicates = sparse.csr_array((np.ones(len(rows)), np.arange(len(rows)), [*starts, len(rows)]))
+        return Course(group, layout, self.name[first], subjects, groups, rows, replicates)
+
+    def _refuse_single_cells(self) -> None:
+        counts = np.bincount(self.sample)
+        if counts.max() > MAX_TECHNICAL_REPLICATES:
+            row = np.argmax(self.sample == counts.argmax())
+            who = "One specimen" if self.subject is None else f"Subject {str(self.subject[row])!r}"
+            raise TsbridgeError(
+                f"{who} has {counts.max():,} rows at time {self.time[row]:g}. More than "
+                f"{MAX_TECHNICAL_REPLICATES} looks like single cells: sum them with tsb.pp.pseudobulk first."
+            )
+
+
+def _rank_rows(*columns: np.ndarray | None) -> Ints:
+    """Equal rows get equal codes, which rise in the order of the columns."""
+    rank: Ints = np.zeros(1, dtype=np.intp)
+    for column in columns:
+        if column is not None:
+            levels, codes = np.unique(column, return_inverse=True)
+            rank = np.unique(rank * len(levels) + codes, return_inverse=True)[1]
+    return rank
+
+
+def _require_one_visit(technical: np.ndarray, visit: Ints, column: str) -> None:
+    visits = pd.Series(visit).groupby(technical).nunique()
+    if (visits > 1).any():
+        raise TsbridgeError(
+            f"Column {column!r} gives the label {listing(visits.index[visits > 1])} to rows of different "
+            "times, subjects or groups. Technical replicates measure one specimen: give each its own label."
+        )

@@ -1,0 +1,213 @@
+"""What every per-gene test does around its statistics: extract, compute for each group, store."""
+
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from numbers import Integral
+from typing import Any, TypeVar
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+from numpy.typing import ArrayLike
+
+from tsbridge._blocks import GeneBlocks, take
+from tsbridge._errors import NotApplicableError, TsbridgeError, warn
+from tsbridge._types import Bools, Floats, Ints
+from tsbridge.stats.fdr import benjamini_hochberg
+from tsbridge.stats.layout import Layout
+from tsbridge.stats.status import STATUS_LABELS, Status
+
+from .courses import Course, read_courses
+from .expression import Screen, gene_blocks, gene_mask, screen_genes, weights_layer
+from .family import Family, widest_family
+from .record import read_record
+from .slots import Run, Stored, require_free_key, store_runs
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Task:
+    """One course and its genes, as a test sees them."""
+
+    course: Course
+    population: GeneBlocks
+    """Every gene that is fit to test, masked or not: what priors are learned from."""
+    chosen: Bools
+    """The genes of the population to report on."""
+    may_pool: bool
+    """False when the population survived a filter on time, so that a prior learned from it is biased."""
+    abundance: Floats | None
+    """The population's mean log-counts, where the variance follows them."""
+    n_absent: int
+    """Genes that are not tested now but count in the adjustment."""
+    n_tests: int | None
+
+    @property
+    def layout(self) -> Layout:
+        return self.course.layout
+
+    @property
+    def genes(self) -> GeneBlocks:
+        return self.population.select(self.chosen)
+
+    def pick(self, result: T) -> T:
+        """From a result for the population, that for `genes`."""
+        return result if self.chosen.all() else take(result, self.chosen)
+
+    def count_tests(self, pval: Floats) -> int:
+        tested = int(np.count_nonzero(~np.isnan(pval)))
+        if self.n_tests is not None and self.n_tests < tested:
+            raise TsbridgeError(f"n_tests={self.n_tests} is fewer than the {tested:,} genes tested.")
+        return self.n_tests or tested + self.n_absent
+
+    def adjust(self, pval: Floats) -> Floats:
+        return benjamini_hochberg(pval, self.count_tests(pval))
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """A test's result for `Task.genes`. Labels are `pd.Categorical`; `padj` is added if it is absent."""
+
+    columns: Mapping[str, Any]
+    status: Ints | None = None
+    """A gene left OK with no p-value is taken to have too few values."""
+    fit: Mapping[str, Floats] | None = None
+    info: Mapping[str, Any] = field(default_factory=dict)
+
+
+def run_gene_test(
+    adata: AnnData,
+    compute: Callable[[Task], Outcome],
+    *,
+    method: str,
+    params: Mapping[str, Any],
+    headline: Sequence[str],
+    min_times: int,
+    check: Callable[[Course], None] | None = None,
+    courses: Sequence[Course] | None = None,
+    layer: str | None,
+    weights: str | None = None,
+    mask_var: str | ArrayLike | None,
+    n_tests: int | None,
+    n_jobs: int | None,
+    key_added: str | None,
+    copy: bool,
+) -> AnnData | None:
+    """Run `compute` on each course and store the tables. Nothing is stored unless every course succeeds.
+
+    `check` refuses a design before any work. `headline` names the columns, beside `pval`, `padj` and
+    `status`, that are copied to `.var`.
+    """
+    key = method if key_added is None else key_added
+    require_free_key(adata, key)
+    if n_tests is not None and (not isinstance(n_tests, Integral) or n_tests < 1):
+        raise TsbridgeError(f"n_tests={n_tests!r} must be a positive whole number.")
+    courses = read_courses(adata) if courses is None else courses
+    for course in courses:
+        if len(course.layout.times) < min_times:
+            raise NotApplicableError(
+                f"{method} needs at least {min_times} distinct times, and there "
+                f"{'is' if len(course.layout.times) == 1 else 'are'} {len(course.layout.times)}{course.where}."
+            )
+        if check is not None:
+            check(course)
+    mask = gene_mask(adata, mask_var)
+    weights = weights_layer(adata, weights, layer)
+    genes = gene_blocks(adata, layer, weights, n_jobs)
+    trend = layer is None and weights is None and read_record(adata, "scale").get("scale") == "counts"
+    runs = [_run_course(adata, compute, course, genes, mask, n_tests, trend) for course in courses]
+    _warn_of(method, runs)
+    target = (adata.to_memory(copy=True) if adata.isbacked else adata.copy()) if copy else adata
+    stored = Stored(method, {**params, "layer": layer, "weights": weights}, runs)
+    store_runs(target, key, stored, ["pval", "padj", *headline, "status"])
+    return target if copy else None
+
+
+def spread_table(columns: Mapping[str, Any], present: Bools, index: pd.Index) -> pd.DataFrame:
+    """Columns for some genes as a table of all. Absent genes get NaN, False or 0."""
+    if present.all():
+        return pd.DataFrame(dict(columns), index=index, copy=False)
+    position = np.where(present, np.cumsum(present) - 1, -1)
+    spread = {}
+    for name, values in columns.items():
+        blank = {"b": False, "i": 0, "u": 0}.get(values.dtype.kind, np.nan)
+        spread[name] = pd.api.extensions.take(values, position, allow_fill=True, fill_value=blank)
+    return pd.DataFrame(spread, index=index, copy=False)
+
+
+def _run_course(
+    adata: AnnData,
+    compute: Callable[[Task], Outcome],
+    course: Course,
+    genes: GeneBlocks,
+    mask: Bools,
+    n_tests: int | None,
+    trend: bool,
+) -> Run:
+    genes = course.restrict(genes)
+    screen = screen_genes(adata, genes)
+    usable = screen.status == Status.OK
+    tested = usable & mask
+    now, earlier = Family(adata.n_vars, int(tested.sum())), widest_family(adata, course.group)
+    subset = now.n_vars < earlier.n_vars and usable.sum() < earlier.n_seen
+    narrowed = (subset or not mask.all()) and now.n_seen < earlier.n_seen
+    task = Task(
+        course,
+        population=genes.select(usable),
+        chosen=mask[usable],
+        may_pool=not subset or (n_tests is not None and n_tests <= now.n_vars),
+        abundance=screen.mean[usable] if trend else None,
+        n_absent=earlier.n_seen - now.n_seen if narrowed and n_tests is None else 0,
+        n_tests=n_tests,
+    )
+    outcome = compute(task)
+    family = earlier if task.n_absent else now
+    info = {
+        **outcome.info,
+        "n_tests": task.count_tests(outcome.columns["pval"]),
+        "n_absent": task.n_absent,
+        "n_vars": family.n_vars,
+        "n_seen": family.n_seen,
+        "pooled": bool(task.may_pool),
+    }
+    fit = None if outcome.fit is None else spread_table(outcome.fit, tested, adata.var_names)
+    return Run(course.group, _table(task, outcome, screen, mask, adata.var_names), fit, info)
+
+
+def _table(task: Task, outcome: Outcome, screen: Screen, mask: Bools, index: pd.Index) -> pd.DataFrame:
+    pval = outcome.columns["pval"]
+    padj = outcome.columns["padj"] if "padj" in outcome.columns else task.adjust(pval)
+    status = np.where(mask, screen.status, np.int8(Status.MASKED))
+    tested = status == Status.OK
+    own = status[tested] if outcome.status is None else outcome.status
+    status[tested] = np.where((own == Status.OK) & np.isnan(pval), Status.TOO_FEW_VALUES, own)
+    columns = {"pval": pval, "padj": padj, **outcome.columns}
+    good = status == Status.OK
+    if not good[tested].all():
+        columns = {name: values[good[tested]] for name, values in columns.items()}
+    table = spread_table(columns, good, index)
+    table["n_obs"] = screen.n_obs
+    table["status"] = pd.Categorical.from_codes(status, STATUS_LABELS)
+    return table
+
+
+def _warn_of(method: str, runs: Sequence[Run]) -> None:
+    bad: Counter[str] = Counter()
+    for run in runs:
+        counts = np.bincount(run.table["status"].array.codes, minlength=len(Status))
+        bad.update({STATUS_LABELS[status]: counts[status] for status in Status if status >= Status.CONSTANT})
+    if bad.total():
+        reasons = ", ".join(f"{count:,} {label}" for label, count in (+bad).items())
+        over = f", summed over {len(runs)} groups" if len(runs) > 1 else ""
+        warn(f"{method}: {bad.total():,} genes have no result{over} ({reasons}). See the status column.")
+    widest = max(runs, key=lambda run: run.info["n_absent"]).info
+    if widest["n_absent"]:
+        pooling = (
+            "" if widest["pooled"] else ", and no variance prior is learned from the genes that are left"
+        )
+        warn(
+            f"{method}: an earlier test saw {widest['n_seen']:,} genes, so p-values are adjusted over that "
+            f"number{pooling}. If the genes were chosen without looking at time, pass their number as n_tests=."
+        )

@@ -1,0 +1,1 @@
+"""Files and tables to and from AnnData, one file a format."""

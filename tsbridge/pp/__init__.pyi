@@ -1,0 +1,4 @@
+from ._filter_probes import filter_probes as filter_probes
+from ._normalize import normalize as normalize
+from ._pseudobulk import pseudobulk as pseudobulk
+from ._setup import setup as setup

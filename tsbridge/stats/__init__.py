@@ -1,0 +1,1 @@
+"""The statistics, one file a method: arrays in, frozen dataclasses out."""

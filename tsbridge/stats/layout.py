@@ -1,0 +1,62 @@
+"""The design of one time course, as arrays."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from tsbridge._types import Floats, Ints
+
+
+@dataclass(frozen=True)
+class Layout:
+    """When, and from whom, each sample was taken. Technical replicates are already averaged."""
+
+    time: Floats
+    subject: Ints | None
+    """Codes from 0, or None when no subject is seen twice."""
+    covariates: Floats
+    """Samples x columns, of full rank together with an intercept, which is not among them."""
+
+    @classmethod
+    def of(cls, time: ArrayLike, subject: ArrayLike | None = None, covariates: Floats | None = None) -> Self:
+        time = np.asarray(time, dtype=np.float64)
+        codes = None if subject is None else np.unique(np.asarray(subject), return_inverse=True)[1]
+        if codes is not None and np.bincount(codes).max() == 1:
+            codes = None
+        return cls(time, codes, np.empty((len(time), 0)) if covariates is None else covariates)
+
+    @property
+    def n_samples(self) -> int:
+        return len(self.time)
+
+    @property
+    def n_subjects(self) -> int:
+        return 0 if self.subject is None else int(self.subject.max()) + 1
+
+    @cached_property
+    def times(self) -> Floats:
+        """The distinct times, rising."""
+        return np.unique(self.time)
+
+    @cached_property
+    def time_index(self) -> Ints:
+        """Each sample's position in `times`."""
+        return np.searchsorted(self.times, self.time)
+
+    @property
+    def has_common_times(self) -> bool:
+        """Whether times repeat enough for time to serve as a factor."""
+        return 2 * len(self.times) <= self.n_samples
+
+    @property
+    def time_indicators(self) -> Floats:
+        """Samples x times."""
+        return np.eye(len(self.times))[self.time_index]
+
+    @property
+    def nuisance(self) -> Floats:
+        """The model of no change: an intercept and the covariates."""
+        return np.column_stack([np.ones(self.n_samples), self.covariates])

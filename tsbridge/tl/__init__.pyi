@@ -1,0 +1,15 @@
+from ._anova import anova as anova
+from ._cluster import cluster as cluster
+from ._compare_groups import compare_groups as compare_groups
+from ._cross_check import cross_check as cross_check
+from ._enrich import enrich as enrich
+from ._enrichment_contrast import enrichment_contrast as enrichment_contrast
+from ._enrichment_sweep import enrichment_sweep as enrichment_sweep
+from ._growth_curve import growth_curve as growth_curve
+from ._loocv import loocv as loocv
+from ._normality import normality as normality
+from ._order_restricted import order_restricted as order_restricted
+from ._plan import plan as plan
+from ._quadratic import quadratic as quadratic
+from ._reliability import reliability as reliability
+from ._spline import spline as spline
