@@ -89,9 +89,7 @@ class _Samples:
         if obs.empty:
             raise TsbridgeError("There are no samples.")
         if obs.index.has_duplicates:
-            raise TsbridgeError(
-                f"Sample names repeat: {listing(obs.index[obs.index.duplicated()].unique())}."
-            )
+            raise TsbridgeError(f"Sample names repeat: {listing(obs.index[obs.index.duplicated()].unique())}.")
         if design.baseline is not None and design.group is None:
             raise TsbridgeError("baseline= is the label of a group, so it needs group= too.")
         self.name = obs.index.to_numpy(dtype=str)
@@ -115,14 +113,10 @@ class _Samples:
         rows = rows[np.lexsort((self.name[rows], self.sample[rows]))]
         _, starts, counts = np.unique(self.sample[rows], return_index=True, return_counts=True)
         first = rows[starts]
-        subjects, groups = (
-            None if labels is None else labels[first] for labels in (self.subject, self.group)
-        )
+        subjects, groups = (None if labels is None else labels[first] for labels in (self.subject, self.group))
         layout = Layout.of(self.time[first], subjects)
         if self.covariates:
-            means = [
-                (name, np.add.reduceat(x[rows], starts) / counts[:, None]) for name, x in self.covariates
-            ]
+            means = [(name, np.add.reduceat(x[rows], starts) / counts[:, None]) for name, x in self.covariates]
             layout = replace(layout, covariates=usable_covariates(means, layout, _in_group(group)))
         replicates = None
         if len(first) < len(rows):

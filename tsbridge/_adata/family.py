@@ -22,10 +22,7 @@ class Family:
 def widest_family(adata: AnnData, group: str | None) -> Family:
     """The most genes that a stored test saw, in this group if one ran on it."""
     runs = [
-        run
-        for key in stored_keys(adata)
-        for run in adata.uns[key].get("runs", {}).values()
-        if "n_seen" in run
+        run for key in stored_keys(adata) for run in adata.uns[key].get("runs", {}).values() if "n_seen" in run
     ]
     own = [run for run in runs if run.get("group") == group] or runs
     families = (Family(int(run["n_vars"]), int(run["n_seen"])) for run in own)

@@ -204,9 +204,7 @@ def _warn_of(method: str, runs: Sequence[Run]) -> None:
         warn(f"{method}: {bad.total():,} genes have no result{over} ({reasons}). See the status column.")
     widest = max(runs, key=lambda run: run.info["n_absent"]).info
     if widest["n_absent"]:
-        pooling = (
-            "" if widest["pooled"] else ", and no variance prior is learned from the genes that are left"
-        )
+        pooling = "" if widest["pooled"] else ", and no variance prior is learned from the genes that are left"
         warn(
             f"{method}: an earlier test saw {widest['n_seen']:,} genes, so p-values are adjusted over that "
             f"number{pooling}. If the genes were chosen without looking at time, pass their number as n_tests=."

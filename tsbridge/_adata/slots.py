@@ -45,9 +45,7 @@ class Stored:
 
 
 def stored_keys(adata: AnnData) -> list[str]:
-    return [
-        key for key, entry in adata.uns.items() if isinstance(entry, Mapping) and "tsbridge_version" in entry
-    ]
+    return [key for key, entry in adata.uns.items() if isinstance(entry, Mapping) and "tsbridge_version" in entry]
 
 
 def require_free_key(adata: AnnData, key: str) -> None:
@@ -69,9 +67,7 @@ def store_runs(adata: AnnData, key: str, stored: Stored, headline: Sequence[str]
     require_free_key(adata, key)
     names = [key if run.group is None else f"{key}_{run.group.replace('/', '_')}" for run in stored.runs]
     tables = {name: run.table for name, run in zip(names, stored.runs, strict=True)}
-    fits = {
-        f"{name}_fit": run.fit for name, run in zip(names, stored.runs, strict=True) if run.fit is not None
-    }
+    fits = {f"{name}_fit": run.fit for name, run in zip(names, stored.runs, strict=True) if run.fit is not None}
     old_tables, old_columns = (_names(adata.uns.get(key, {}), slot) for slot in ("varm", "var"))
     every = pd.Index([*names, *fits, *(name for name in adata.varm if name not in old_tables)])
     if every.has_duplicates:
@@ -79,9 +75,7 @@ def store_runs(adata: AnnData, key: str, stored: Stored, headline: Sequence[str]
             f"The name {every[every.duplicated()][0]!r} is taken in .varm. "
             "Choose another key_added, or rename the group."
         )
-    columns = {
-        f"{name}_{column}": table[column].array for name, table in tables.items() for column in headline
-    }
+    columns = {f"{name}_{column}": table[column].array for name, table in tables.items() for column in headline}
     runs = {name: {"group": run.group, **run.info} for name, run in zip(names, stored.runs, strict=True)}
     record = result_record(
         stored.method, stored.params, tables=names, runs=runs, varm=[*tables, *fits], var=list(columns)
