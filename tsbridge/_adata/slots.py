@@ -111,6 +111,26 @@ def load_runs(adata: AnnData, key: str) -> Stored:
     return Stored(record["method"], record.get("params", {}), runs)
 
 
+def result_table(adata: AnnData, key: str, group: str | None = None) -> pd.DataFrame:
+    """A copy of a result: that of one group, or all of them stacked."""
+    record = load_record(adata, key)
+    if "table" in record:
+        return _own_table(record["table"], group)
+    runs = load_runs(adata, key).pick(group)
+    if group is not None or runs[0].group is None:
+        return runs[0].table.copy()
+    stacked = pd.concat([run.table for run in runs])
+    labels = [run.group for run in runs]
+    stacked.insert(0, "group", pd.Categorical(labels, categories=labels).repeat(adata.n_vars))
+    return stacked
+
+
+def _own_table(table: pd.DataFrame, group: str | None) -> pd.DataFrame:
+    if group is not None and "group" in table:
+        table = table[table["group"] == str(group)]
+    return table.reset_index(drop=True)
+
+
 def _names(record: Mapping[str, Any], slot: str) -> list[str]:
     # R has no scalars, so a list of one name may come back as the name.
     return [str(name) for name in np.atleast_1d(record.get(slot, []))]

@@ -1,0 +1,91 @@
+"""Genes that do not change, simulated and from real cohorts. Each generator returns an AnnData."""
+
+import warnings
+from functools import cache
+
+import numpy as np
+import pandas as pd
+
+import tsbridge as tsb
+from tests.helpers import TABLE2_SUBJECT, TABLE2_TIME, make_adata
+from tsbridge._adata.courses import read_courses
+from tsbridge.stats.layout import Layout
+from tsbridge.stats.simulation import attended_visits, cohort_noise, gene_sds
+
+from .harness import DATA
+
+SHORT = np.array([0, 1, 2, 4, 8, 24.0])
+TABLE2 = Layout.of(TABLE2_TIME, TABLE2_SUBJECT)
+
+
+def cohort(n_subjects, times=SHORT, missed=0.0, rng=None):
+    subject, visit = np.nonzero(attended_visits(n_subjects, len(times), missed, np.random.default_rng(rng)))
+    return Layout.of(np.asarray(times)[visit], subject)
+
+
+def noise(layout, n_genes, rng, kind="parallel", prior_df=4.0):
+    """Samples x genes. The typical residual SD is 1 and the typical subject SD 0.7.
+
+    parallel: a subject intercept. varied: its SD differs by gene, from 0.1 to 5 times the residual's.
+    heavy: parallel, with t(4) noise. slopes, strong slopes: each subject's own linear change has SD 1.5 or 4.
+    some slopes: a tenth of the genes have strong slopes. uneven: variance differs by time, in each gene in
+    its own way, and a subject's deviations persist from visit to visit.
+    """
+    sd_slope = {"slopes": 1.5, "strong slopes": 4.0}.get(kind, 0.0)
+    sd_subject = 0.7 * np.exp(rng.standard_normal(n_genes)) if kind == "varied" else 0.7
+    if kind == "some slopes":
+        sd_slope = 4.0 * (rng.random(n_genes) < 0.1)
+    values = cohort_noise(layout, n_genes, rng, sd_subject=sd_subject, sd_slope=sd_slope)
+    if kind == "heavy":
+        level = 0.7 * rng.standard_normal((layout.n_samples, n_genes))
+        values = rng.standard_t(4, values.shape) / np.sqrt(2)
+        values += 0 if layout.subject is None else level[layout.subject]
+    if kind == "uneven":
+        values = _uneven(layout, n_genes, rng)
+    return values * gene_sds(n_genes, 1.0, prior_df, rng)
+
+
+def _uneven(layout, n_genes, rng):
+    n_times = len(layout.times)
+    persistence = rng.uniform(0, 0.9, n_genes)
+    paths = rng.standard_normal((n_times, layout.n_subjects, n_genes))
+    for visit in range(1, n_times):
+        paths[visit] = persistence * paths[visit - 1] + np.sqrt(1 - persistence**2) * paths[visit]
+    log_sd = np.linspace(-0.4, 0.4, n_times)[:, None] + 0.5 * rng.standard_normal((n_times, n_genes))
+    paths = paths * np.exp(log_sd)[:, None] + 0.7 * rng.standard_normal((layout.n_subjects, n_genes))
+    return paths[layout.time_index, layout.subject]
+
+
+def as_adata(values, layout):
+    return make_adata(values, layout.time, subject=layout.subject)
+
+
+@cache
+def real_cohort(name, group):
+    """Times, and subjects x times x genes of normalised values, for the complete subjects of one group."""
+    design = {"time": "time", "subject": "subject", "group": "group"}
+    baseline = "Initiation" if name == "tcell_rnaseq" else None
+    with warnings.catch_warnings(action="ignore", category=tsb.TsbridgeWarning):
+        adata = tsb.read(
+            DATA / name / "expression.tsv.gz", DATA / name / "samples.tsv", **design, baseline=baseline
+        )
+        tsb.pp.normalize(adata)
+    course = next(course for course in read_courses(adata) if course.group == group)
+    expressed = ~adata.var.get("low_expression", pd.Series(False, adata.var_names)).to_numpy()
+    layout = course.layout
+    complete = np.bincount(layout.subject)[layout.subject] == len(layout.times)
+    values = np.asarray(adata.X, dtype=np.float64)[course.rows[complete]][:, expressed]
+    return layout.times, values.reshape(-1, len(layout.times), values.shape[1])
+
+
+def cohort_null(name, group, rng, missed=0.0, n_genes=None):
+    """S - 1 random orthonormal contrasts of S subjects: the mean curve cancels, the real covariance stays."""
+    times, values = real_cohort(name, group)
+    if n_genes is not None and n_genes < values.shape[2]:
+        values = values[:, :, rng.choice(values.shape[2], n_genes, replace=False)]
+    n_subjects = len(values)
+    draws = rng.standard_normal((n_subjects, n_subjects - 1))
+    contrasts = np.linalg.qr(draws - draws.mean(axis=0))[0]
+    rotated = np.tensordot(contrasts.T, values, 1)
+    subject, visit = np.nonzero(attended_visits(n_subjects - 1, len(times), missed, rng))
+    return make_adata(rotated[subject, visit], times[visit], subject=subject)

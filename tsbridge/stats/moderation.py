@@ -1,0 +1,67 @@
+"""Empirical-Bayes moderation of variances (Smyth 2004, doi:10.2202/1544-6115.1027)."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import special
+
+from tsbridge._types import Floats
+
+from .linear_algebra import orthonormal_basis
+from .splines import natural_spline
+
+MIN_GENES_TO_POOL = 50
+
+
+@dataclass(frozen=True)
+class Variances:
+    """Each gene's variance and its degrees of freedom, after borrowing `prior_df` from the other genes."""
+
+    variance: Floats
+    df: Floats
+    prior_df: float = 0.0
+
+
+def squeeze_variances(variance: Floats, df: Floats, abundance: Floats | None = None) -> Variances:
+    """Shrink towards a scaled inverse chi-squared prior, fitted by the moments of the log variances.
+
+    The prior's scale follows `abundance` if that is given. Too few genes are left as they are.
+    A NaN variance stays NaN.
+    """
+    known = (df > 0) & np.isfinite(variance)
+    if known.sum() < MIN_GENES_TO_POOL or not np.median(variance[known]) > 0:
+        return Variances(variance, df)
+    prior, prior_df = _fit_prior(variance[known], df[known], None if abundance is None else abundance[known])
+    posterior = np.full(len(variance), np.nan)
+    share = df[known] / (df[known] + prior_df)
+    posterior[known] = share * variance[known] + (1 - share) * prior
+    return Variances(posterior, df + prior_df, prior_df)
+
+
+def _fit_prior(variance: Floats, df: Floats, abundance: Floats | None) -> tuple[Floats, float]:
+    variance = np.maximum(variance, 1e-5 * np.median(variance))
+    half, position = np.unique(df / 2, return_inverse=True)
+    logs = np.log(variance) + (np.log(half) - special.digamma(half))[position]
+    trend = np.ones((len(logs), 1))
+    if abundance is not None and len(np.unique(abundance)) > 3:
+        trend = np.column_stack([trend, natural_spline(abundance, 3)])
+    basis = orthonormal_basis(trend)
+    centre = basis @ (basis.T @ logs)
+    excess = np.sum((logs - centre) ** 2) / (len(logs) - basis.shape[1])
+    excess -= special.polygamma(1, half)[position].mean()
+    if excess <= 0:
+        return (np.exp(centre) if abundance is not None else np.full(len(logs), variance.mean())), np.inf
+    half_prior = _inverse_trigamma(excess)
+    return np.exp(centre + special.digamma(half_prior) - np.log(half_prior)), 2 * half_prior
+
+
+def _inverse_trigamma(value: float) -> float:
+    """Newton's method on 1 / trigamma, which is convex and nearly straight."""
+    root = 0.5 + 1 / value
+    for _ in range(50):
+        trigamma = special.polygamma(1, root)
+        step = trigamma * (1 - trigamma / value) / special.polygamma(2, root)
+        root += step
+        if abs(step) < 1e-12 * root:
+            break
+    return float(root)
