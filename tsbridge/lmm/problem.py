@@ -1,0 +1,61 @@
+"""What a backend is asked, and what it answers."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from tsbridge._types import Bools, Floats, Ints
+
+
+@dataclass(frozen=True)
+class Problem:
+    """Candidate models of the same samples.
+
+    Candidate c is y = X b + Z u + e, where X is `fixed(c)` and Z is `random(c)`. Each group has its own
+    u ~ N(0, sigma2 * relative_cov), with an unstructured covariance, and e ~ N(0, sigma2 / weight).
+    """
+
+    groups: Ints
+    """Each sample's group, as codes from 0 that never fall."""
+    common: Floats
+    """Samples x columns: the fixed effects of every candidate."""
+    terms: Floats
+    """Candidates x samples x columns: each candidate's further fixed effects. There may be no columns."""
+    effects: Floats | None = None
+    """Candidates x samples x columns: Z, with its own intercept. None is a random intercept alone."""
+
+    @property
+    def n_candidates(self) -> int:
+        return len(self.terms)
+
+    @property
+    def n_fixed(self) -> int:
+        return self.common.shape[1] + self.terms.shape[2]
+
+    @property
+    def n_random(self) -> int:
+        return 1 if self.effects is None else self.effects.shape[2]
+
+    def fixed(self, candidate: int) -> Floats:
+        return np.column_stack([self.common, self.terms[candidate]])
+
+    def random(self, candidate: int) -> Floats:
+        return np.ones((len(self.groups), 1)) if self.effects is None else self.effects[candidate]
+
+
+@dataclass(frozen=True)
+class Optimum:
+    """The maximum of the likelihood for each gene and candidate. All else follows from `relative_cov`."""
+
+    loglik: Floats
+    """Genes x candidates, with all constants, as lme4's `logLik`. NaN where there is no fit."""
+    relative_cov: Floats
+    """Genes x candidates x random x random: the covariance of the random effects over sigma2."""
+    converged: Bools
+    """Genes x candidates. A singular fit has converged."""
+
+    @classmethod
+    def blank(cls, shape: tuple[int, ...], n_random: int) -> Self:
+        """No fit yet, for a backend to fill in."""
+        return cls(np.full(shape, np.nan), np.full((*shape, n_random, n_random), np.nan), np.zeros(shape, bool))
