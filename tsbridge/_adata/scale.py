@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 
 from tsbridge._blocks import GeneBlocks
-from tsbridge._types import Floats
+from tsbridge._types import Bools, Floats
 
 Looks = Literal["per_million", "counts", "linear", "ratios", "as_is"]
 
@@ -47,3 +47,30 @@ def _tally(values: Floats, _: Floats | None) -> _Tally:
         highest=np.array([np.fmax.reduce(values, axis=None, initial=-np.inf)]),
         counts=np.array([[np.count_nonzero(mark) for mark in marks]], dtype=np.float64),
     )
+
+
+@dataclass(frozen=True)
+class Extremes:
+    """The values that stand in the way of a logarithm."""
+
+    infinite: Bools
+    negative: Bools
+    """Both for each sample."""
+    n_not_positive: int
+    least_positive: float
+
+
+def find_extremes(genes: GeneBlocks) -> Extremes:
+    lowest, highest, not_positive, least_positive = genes.map(_extremes).transpose(1, 0, 2)
+    infinite = (lowest == -np.inf) | (highest == np.inf)
+    return Extremes(infinite.any(axis=0), (lowest < 0).any(axis=0), int(not_positive.sum()), least_positive.min())
+
+
+def _extremes(values: Floats, _: Floats | None) -> Floats:
+    rows = [
+        np.fmin.reduce(values, axis=1, initial=np.inf),
+        np.fmax.reduce(values, axis=1, initial=-np.inf),
+        np.count_nonzero(values <= 0, axis=1),
+        np.where(values > 0, values, np.inf).min(axis=1, initial=np.inf),
+    ]
+    return np.array([rows])

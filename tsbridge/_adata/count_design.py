@@ -1,0 +1,49 @@
+"""The design as the expression filter and voom see it: one row for each row of `.obs`."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from anndata import AnnData
+
+from tsbridge._types import Floats
+from tsbridge.stats.layout import Layout
+from tsbridge.stats.linear_algebra import orthonormal_basis
+
+from .courses import whole_study
+from .design import has_design, read_design
+
+
+@dataclass(frozen=True)
+class CountDesign:
+    smallest_cell: float
+    """Samples in the smallest group x time cell, or its equivalent for a curve: 1 / the largest leverage."""
+    basis: Floats
+    """Orthonormal columns that span the means, the covariates and, where there is room, the subjects."""
+
+
+def count_design(adata: AnnData) -> CountDesign:
+    if not has_design(adata):
+        return CountDesign(adata.n_obs, orthonormal_basis(np.ones((adata.n_obs, 1))))
+    study = whole_study(adata.obs, read_design(adata))
+    layout = study.layout
+    repeats = 1 if study.replicates is None else np.diff(study.replicates.indptr)
+    sample = np.repeat(np.arange(layout.n_samples), repeats)[np.argsort(study.rows)]
+    means = _means(layout, study.groups)[sample]
+    basis = orthonormal_basis(np.column_stack([means, layout.covariates[sample]]))
+    if layout.subject is not None:
+        subjects = np.eye(layout.n_subjects)[layout.subject[sample]]
+        within = orthonormal_basis(np.column_stack([basis, subjects]))
+        if 3 * within.shape[1] <= 2 * adata.n_obs:
+            basis = within
+    return CountDesign(1 / (orthonormal_basis(means) ** 2).sum(axis=1).max(), basis)
+
+
+def _means(layout: Layout, groups: np.ndarray | None) -> Floats:
+    """Each group's own mean at each time or, where those are hardly replicated, its own smooth curve."""
+    group = np.zeros(layout.n_samples, dtype=int) if groups is None else np.unique(groups, return_inverse=True)[1]
+    cells, cell = np.unique(group * len(layout.times) + layout.time_index, return_inverse=True)
+    if 3 * len(cells) <= 2 * layout.n_samples:
+        return np.eye(len(cells))[cell]
+    # Ranks space the times evenly, whether they were planned on a linear or a logarithmic scale.
+    curve = np.vander(layout.time_index / len(layout.times), 3)
+    return np.column_stack([curve * (group == code)[:, None] for code in range(group.max() + 1)])

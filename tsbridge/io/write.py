@@ -1,0 +1,35 @@
+"""An AnnData to a file, by suffix."""
+
+from os import PathLike
+from pathlib import Path
+
+from anndata import AnnData
+
+from tsbridge._errors import TsbridgeError
+from tsbridge._files import replacing
+
+
+def write(adata: AnnData, path: str | PathLike[str]) -> None:
+    """Save the data and its results. A failed call leaves an earlier file as it was.
+
+    Parameters
+    ----------
+    adata
+        It is not changed.
+    path
+        ``.h5ad`` keeps everything, in encodings that R's readers know. ``.rds`` is a
+        SummarizedExperiment.
+    """
+    path = Path(path).expanduser()
+    match path.suffix.lower():
+        case ".h5ad":
+            from .h5ad import write_h5ad as writer
+        case ".rds":
+            from .rds import write_rds as writer
+        case _:
+            raise TsbridgeError(f"Cannot write {path.name}: the name must end in .h5ad, .rds or .xlsx.")
+    try:
+        with replacing(path) as scratch:
+            writer(adata, scratch)
+    except OSError as error:
+        raise TsbridgeError(f"Cannot write {path}: {error.strerror or error}.") from error
