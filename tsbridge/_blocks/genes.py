@@ -18,6 +18,7 @@ from .workers import count_workers, run_jobs
 T = TypeVar("T")
 
 VALUES_PER_BLOCK = 250_000
+SUMMARIES_PER_BLOCK = 4000
 
 
 @dataclass(frozen=True)
@@ -83,8 +84,7 @@ class GeneBlocks:
         def jobs() -> Iterator[Callable[[], T]]:
             for span in spans:
                 block = self.select(span)
-                own = [take(arg.values, span) if isinstance(arg, PerGene) else arg for arg in args]
-                yield partial(_apply, function, block._loaded() if processes else block, own)
+                yield partial(_apply, function, block._loaded() if processes else block, _cut(args, span))
 
         n_workers = min(count_workers(self.n_jobs), len(spans))
         parts = []
@@ -97,6 +97,13 @@ class GeneBlocks:
                 bar.update(len(self.columns[span]))
         return concatenate(parts)
 
+    def map_summaries(self, function: Callable[..., T], *args: Any) -> T:
+        """Call `function(*args)` on blocks of the `PerGene` arguments alone, without reading the matrix."""
+        n_genes = self.n_genes
+        spans = [slice(at, at + SUMMARIES_PER_BLOCK) for at in range(0, max(n_genes, 1), SUMMARIES_PER_BLOCK)]
+        jobs = (partial(function, *_cut(args, span)) for span in spans)
+        return concatenate(list(run_jobs(jobs, min(count_workers(self.n_jobs), len(spans)), processes=False)))
+
     def _loaded(self) -> Self:
         """Only this block's values, so that the whole matrix is not sent to another process."""
         return self.of(*self.read())
@@ -104,3 +111,7 @@ class GeneBlocks:
 
 def _apply(function: Callable[..., T], block: GeneBlocks, args: list[Any]) -> T:
     return function(*block.read(), *args)
+
+
+def _cut(args: tuple[Any, ...], span: slice) -> list[Any]:
+    return [take(arg.values, span) if isinstance(arg, PerGene) else arg for arg in args]

@@ -1,0 +1,141 @@
+"""A linear model for blocks of genes: sequential effects, and the strata of its residual."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from tsbridge._types import Floats, Ints
+
+from .projection_kernels import fill_amplitudes, fill_effects, fill_strata
+
+
+@dataclass(frozen=True)
+class LinearModel:
+    """Columns in the order of fitting, of about unit length, the first of them constant."""
+
+    design: Floats
+    """Columns x samples, with the samples in `order`."""
+    order: Ints | None
+    starts: Ints
+    """Where each series begins, and the last ends. Without subjects all samples are one series."""
+    subject: Ints
+
+    @classmethod
+    def of(cls, columns: Floats, series: Ints | None = None, subject: Ints | None = None) -> Self:
+        """A series has a random intercept. It is a subject, unless `subject` says that one has several."""
+        series = np.zeros(len(columns), dtype=np.intp) if series is None else series
+        subject = series if subject is None else subject
+        order = np.lexsort((series, subject))
+        starts = np.flatnonzero(np.diff(series[order], prepend=-1, append=-1))
+        in_order = (np.diff(order) > 0).all()
+        return cls(np.ascontiguousarray(columns[order].T), None if in_order else order, starts, subject[order])
+
+    @property
+    def n_series(self) -> int:
+        return len(self.starts) - 1
+
+
+@dataclass(frozen=True)
+class Squares:
+    """Each gene's sum of squares and its degrees of freedom."""
+
+    sum: Floats
+    df: Floats
+
+    @property
+    def mean(self) -> Floats:
+        return self.sum / np.where(self.df > 0, self.df, np.nan)
+
+    def __add__(self, other: "Squares") -> "Squares":
+        return Squares(self.sum + other.sum, self.df + other.df)
+
+    def __sub__(self, other: "Squares") -> "Squares":
+        return Squares(np.maximum(self.sum - other.sum, 0), self.df - other.df)
+
+
+@dataclass(frozen=True)
+class Projection:
+    effects: Floats
+    """Genes x columns, each with the residual's variance. NaN where a gene's values cannot tell the column apart."""
+    loadings: Floats
+    """Genes x contrasts x columns: a contrast's estimate is its loadings times the effects."""
+    residual: Squares
+
+    def squares(self, columns: slice) -> Squares:
+        """What these columns add to those before them."""
+        effects = self.effects[:, columns]
+        known = ~np.isnan(effects)
+        effects = np.where(known, effects, 0)
+        return Squares(np.einsum("gc,gc->g", effects, effects), known @ np.ones(known.shape[1]))
+
+
+@dataclass(frozen=True)
+class Strata:
+    within: Squares
+    between: Squares
+    series_weight: Floats
+    """The mean square between series is the residual's times 1 + series_weight x the intercept's ratio."""
+
+
+@dataclass(frozen=True)
+class Amplitudes:
+    squares: Squares
+    leverage: Floats
+
+
+def project(
+    values: Floats,
+    weights: Floats | None,
+    model: LinearModel,
+    ratio: Floats | None = None,
+    contrasts: Floats | None = None,
+) -> Projection:
+    """Generalised least squares at each gene's ratio of intercept variance to residual variance."""
+    n_genes, n_columns = values.shape[1], len(model.design)
+    ratio = np.zeros(n_genes) if ratio is None else ratio
+    contrasts = np.empty((0, n_columns)) if contrasts is None else contrasts
+    lengths = np.linalg.norm(contrasts, axis=1)[:, None]
+    effects, residual = np.empty((n_genes, n_columns)), np.empty((n_genes, 2))
+    loadings = np.empty((n_genes, len(contrasts), n_columns))
+    unit = np.ascontiguousarray((contrasts / lengths).T)
+    fill_effects(*_arguments(values, weights, model), ratio, unit, effects, loadings, residual)
+    loadings *= lengths
+    return Projection(effects, loadings, Squares(*residual.T))
+
+
+def split_strata(values: Floats, weights: Floats | None, model: LinearModel) -> Strata:
+    out = np.empty((5, values.shape[1]))
+    fill_strata(*_arguments(values, weights, model), out)
+    return Strata(Squares(out[0], out[1]), Squares(out[2], out[3]), out[4])
+
+
+def own_amplitudes(
+    values: Floats, weights: Floats | None, model: LinearModel, ratio: Floats, direction: Floats
+) -> Amplitudes:
+    """How much subjects differ along each gene's `direction`, a unit vector of its first effects."""
+    out = np.empty((3, values.shape[1]))
+    fill_amplitudes(*_arguments(values, weights, model), ratio, model.subject, direction, out)
+    return Amplitudes(Squares(out[0], out[1]), out[2])
+
+
+def gene_level(values: Floats) -> Floats:
+    """What is taken off each gene before it is fitted, so that a large mean costs no precision."""
+    return np.fmin.reduce(values, axis=0)
+
+
+def _arguments(values: Floats, weights: Floats | None, model: LinearModel) -> tuple[Any, ...]:
+    if model.order is not None:
+        values, weights = values[model.order], None if weights is None else weights[model.order]
+    n_rows, n_samples = len(model.design) + 1, len(values)
+    work = (
+        np.empty((n_rows, n_samples)),
+        np.empty((n_rows, model.n_series)),
+        np.empty((n_rows, n_rows)),
+        np.empty(n_rows),
+        np.empty(model.n_series),
+        np.full(n_samples, -1.0),
+    )
+    values = np.subtract(values, gene_level(values), order="C")
+    weights = np.empty((0, 0)) if weights is None else np.ascontiguousarray(weights)
+    return values, weights, model.design, model.starts, work
