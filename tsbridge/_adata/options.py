@@ -1,0 +1,16 @@
+"""Options that resampling methods share."""
+
+from numbers import Integral
+
+from tsbridge._errors import TsbridgeError
+from tsbridge._types import Seed
+
+
+def require_count(name: str, value: object, *, least: int = 1, most: int) -> None:
+    if isinstance(value, bool) or not isinstance(value, Integral) or not least <= int(value) <= most:
+        raise TsbridgeError(f"{name}={value!r} must be a whole number from {least:,} to {most:,}.")
+
+
+def stored_seed(rng: Seed) -> int | None:
+    """A generator has no form that can be stored."""
+    return int(rng) if isinstance(rng, Integral) else None

@@ -1,0 +1,206 @@
+"""LOOCV quality: each gene's score, against a permutation null that is pooled over genes."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from tsbridge._blocks import GeneBlocks, PerGene
+from tsbridge._compile import kernel
+from tsbridge._types import Bools, Floats, Ints
+
+from .layout import Layout
+from .loocv_score import attained_correlation, envelope, least_correlation
+from .status import Status
+from .tails import f_tail
+
+MIN_DRAWS = 20_000
+MAX_DRAWS = 5_000_000
+MAX_EXACT_POOLS = 32
+MIN_STEADY_GENES = 100
+CHANGING_LEVEL = 1e-3
+# A null score is searched over this many times. It can only come out too high, which is the safe side.
+NULL_SEARCH = 8
+_VALUES_PER_CHUNK = 30_000
+_TIE = 1e-12
+
+
+@dataclass(frozen=True)
+class Scores:
+    score: Floats
+    exact: Bools
+    status: Ints
+    lower: Floats
+    """Genes x times, as are `upper` and `count`."""
+    upper: Floats
+    count: Ints
+    changing: Bools
+
+
+@dataclass(frozen=True)
+class Quality:
+    genes: Scores
+    pval: Floats
+    null: Floats
+    """The rising null scores of the largest pool."""
+    n_draws: int
+    """The fewest that any pool had."""
+
+    @property
+    def score(self) -> Floats:
+        return self.genes.score
+
+
+def loocv(
+    genes: GeneBlocks, layout: Layout, *, rng: np.random.Generator, n_draws: int = MIN_DRAWS, resolve: float = 1.0
+) -> Quality:
+    """Scores and their p-values.
+
+    A pool draws on while some of its genes beat every draw, until BH could take them down to `resolve`.
+    """
+    scores = genes.map(_score, layout, label="loocv")
+    scored = np.flatnonzero(scores.status == Status.OK)
+    pools = [scored[members] for members in _split_pools(scores.count[scored])]
+    exceeded, drawn = np.zeros((2, genes.n_genes))
+    shown, size = np.empty(0), n_draws
+    while pools:
+        nulls = _draw_pools(genes, layout, [_steady(pool, scores.changing) for pool in pools], size, rng)
+        shown = shown if len(shown) else nulls[0]
+        for pool, null in zip(pools, nulls, strict=True):
+            exceeded[pool] += len(null) - np.searchsorted(null, scores.score[pool] - _TIE)
+            drawn[pool] += len(null)
+        n_unbeaten = np.count_nonzero(exceeded[scored] == 0)
+        wanted = min(len(scored) / max(n_unbeaten, 1) / resolve, MAX_DRAWS) if resolve < 1 else 0
+        pools = [pool for pool in pools if not exceeded[pool].all() and 0 < drawn[pool[0]] < wanted]
+        size = 2 * size
+    pval = np.where(scores.status == Status.OK, (1 + exceeded) / (1 + drawn), np.nan)
+    return Quality(scores, pval, shown, int(drawn[scored].min()) if len(scored) else 0)
+
+
+def _score(values: Floats, _: Floats | None, layout: Layout) -> Scores:
+    values = _without_covariates(values, layout)
+    band = envelope(values, layout)
+    score, exact = least_correlation(band)
+    status = np.where(np.isnan(score), Status.CONSTANT, Status.OK).astype(np.int8)
+    status[(np.count_nonzero(band.count, axis=0) < 3) | (band.count.max(axis=0) < 2)] = Status.TOO_FEW_VALUES
+    changing = _plainly_changing(values, layout, band.count)
+    return Scores(score, exact, status, band.lower.T, band.upper.T, band.count.T.astype(np.int32), changing)
+
+
+def _series(layout: Layout) -> Ints:
+    """The samples that may be exchanged share a code."""
+    return np.zeros(layout.n_samples, dtype=np.intp) if layout.subject is None else layout.subject
+
+
+def _centred(values: Floats, seen: Bools, layout: Layout) -> tuple[Floats, Ints]:
+    """Deviations from each subject's mean, 0 where nothing was seen, and how many subjects were."""
+    members = np.eye(max(layout.n_subjects, 1))[_series(layout)]
+    values, counts = np.where(seen, values, 0), members.T @ seen
+    values -= (members.T @ values / np.maximum(counts, 1))[_series(layout)]
+    values *= seen
+    return values, np.count_nonzero(counts, axis=0)
+
+
+def _without_covariates(values: Floats, layout: Layout) -> Floats:
+    """Take off the covariates' effects, as fitted within subjects to a gene that does not change."""
+    if not layout.covariates.shape[1]:
+        return values
+    seen = ~np.isnan(values)
+    covariates = (layout.covariates - layout.covariates.mean(axis=0)) / layout.covariates.std(axis=0)
+    patterns = seen[:, :1] if seen.all() else seen
+    within = np.array([_centred(column[:, None], patterns, layout)[0] for column in covariates.T]).T
+    # The ridge keeps a covariate that is constant within subjects out of the fit.
+    products = within.mT @ within + 1e-10 * np.eye(covariates.shape[1])
+    effects = np.linalg.solve(products, within.mT) @ _centred(values, seen, layout)[0].T[:, :, None]
+    return values - covariates @ effects[:, :, 0].T
+
+
+def _plainly_changing(values: Floats, layout: Layout, count: Floats) -> Bools:
+    """A rough F test within subjects. It must not see their levels, which a permutation leaves in place."""
+    centred, n_levels = _centred(values, ~np.isnan(values), layout)
+    between = np.sum((layout.time_indicators.T @ centred) ** 2 / np.maximum(count, 1), axis=0)
+    df_time = np.count_nonzero(count, axis=0) - 1
+    df_left = count.sum(axis=0) - n_levels - df_time
+    with np.errstate(divide="ignore", invalid="ignore"):
+        ratio = between / df_time / ((np.einsum("sg,sg->g", centred, centred) - between) / df_left)
+    changing = ratio > 2
+    changing[changing] = f_tail(ratio[changing], df_time[changing], df_left[changing]) < CHANGING_LEVEL
+    return changing
+
+
+def _split_pools(count: Ints) -> list[Ints]:
+    """Genes by their replicate counts, in any order of times. The largest pool comes first.
+
+    If that makes too many pools, those join that have as many times and, in noise, as wide an envelope.
+    """
+    if (count == count[:1]).all():
+        return [np.arange(len(count))] if len(count) else []
+    patterns, pool = np.unique(np.sort(count, axis=1), axis=0, return_inverse=True)
+    if len(patterns) > MAX_EXACT_POOLS:
+        seen, n = patterns > 0, np.maximum(patterns, 1)
+        # The squared range of n normal values grows about as log n.
+        width = np.sum(np.log(n) / np.maximum(n - 1, 1) ** 2, axis=1) / np.sum(seen / n, axis=1)
+        kinds = np.column_stack([seen.sum(axis=1), np.round(np.log(width) / 0.05)])
+        pool = np.unique(kinds, axis=0, return_inverse=True)[1][pool]
+    pools = np.split(np.argsort(pool, kind="stable"), np.cumsum(np.bincount(pool))[:-1])
+    return sorted(pools, key=len, reverse=True)
+
+
+def _steady(pool: Ints, changing: Bools) -> Ints:
+    """A strong gene's values, however shuffled, are not distributed as noise, so it stays out if others can serve."""
+    steady = pool[~changing[pool]]
+    return steady if len(steady) >= min(MIN_STEADY_GENES, len(pool) / 2) else pool
+
+
+def _draw_pools(
+    genes: GeneBlocks, layout: Layout, pools: list[Ints], size: int, rng: np.random.Generator
+) -> list[Floats]:
+    """For each pool, the rising scores of `size` permutations, spread evenly over its genes."""
+    repeats, home = np.zeros((2, genes.n_genes), dtype=np.intp)
+    for number, pool in enumerate(pools):
+        repeats[pool], home[pool] = size // len(pool), number
+        repeats[rng.choice(pool, size % len(pool), replace=False)] += 1
+    used = repeats > 0
+    seeds = rng.integers(2**64, size=used.sum(), dtype=np.uint64)
+    scores = genes.select(used).map(_draw, layout, PerGene(repeats[used]), PerGene(seeds), label="loocv null")
+    nulls = np.sort(scores[np.argsort(np.repeat(home, repeats), kind="stable")].reshape(len(pools), size))
+    return [null[~np.isnan(null)] for null in nulls]
+
+
+def _draw(values: Floats, _: Floats | None, layout: Layout, repeats: Ints, seeds: Ints) -> Floats:
+    """Covariates are taken off before a permutation and again after it (Freedman and Lane 1983)."""
+    values = np.ascontiguousarray(_without_covariates(values, layout).T)
+    sources, states = np.repeat(np.arange(len(repeats)), repeats), seeds.copy()
+    order = np.argsort(_series(layout), kind="stable")
+    scores, size = np.empty(len(sources)), max(_VALUES_PER_CHUNK // layout.n_samples, 64) | 1
+    for start in range(0, len(sources), size):
+        chunk = sources[start : start + size]
+        shuffled = np.empty((layout.n_samples, len(chunk)))
+        _fill_shuffled(values, order, _series(layout), chunk, states, shuffled)
+        band = envelope(_without_covariates(shuffled, layout), layout)
+        scores[start : start + size] = attained_correlation(band, np.full(len(chunk), NULL_SEARCH))
+    return scores
+
+
+@kernel
+def _fill_shuffled(values: Floats, order: Ints, series: Ints, sources: Ints, states: Ints, out: Floats) -> None:
+    """Shuffle the values within each series, leaving gaps in place.
+
+    Each gene has its own linear congruential generator (Knuth's MMIX), so blocks cannot matter.
+    """
+    places = np.empty(len(order), dtype=np.intp)
+    for draw in range(len(sources)):
+        gene, n_placed, current = sources[draw], 0, -1
+        state = states[gene]
+        for sample in order:
+            if series[sample] != current:
+                current, n_placed = series[sample], 0
+            if np.isnan(values[gene, sample]):
+                out[sample, draw] = np.nan
+                continue
+            places[n_placed] = sample
+            n_placed += 1
+            state = state * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
+            other = places[((state >> np.uint64(32)) * np.uint64(n_placed)) >> np.uint64(32)]
+            out[sample, draw] = out[other, draw]
+            out[other, draw] = values[gene, sample]
+        states[gene] = state
