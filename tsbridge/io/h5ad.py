@@ -1,18 +1,65 @@
 """AnnData's own formats: `.h5ad` and zarr."""
 
+import warnings
 from collections.abc import Mapping
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Any
 
+import anndata
 import h5py
 import numpy as np
 import pandas as pd
 from anndata import AnnData
-from anndata.io import write_elem
+from anndata.io import read_elem, write_elem
 
+from tsbridge._adata.derived import lazy_element
 from tsbridge._errors import TsbridgeError
 
+from .assemble import require_sample_names, unique_genes
+from .limits import require_size
+
 _MAPPINGS = ("layers", "obsm", "varm", "obsp", "varp", "uns")
+
+
+def read_anndata(path: Path, *, backed: bool) -> AnnData:
+    try:
+        with _open(path) as store, warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "(Variable|Observation) names are not unique")
+            if not all(name in store for name in ("obs", "var")):
+                raise TsbridgeError(f"{path.name} holds no AnnData: it lacks obs or var.")
+            adata = _read_lazily(store) if backed else _read_whole(store, path)
+    except TsbridgeError:
+        raise
+    except Exception as error:  # h5py, zarr and anndata each have errors of their own for a damaged store
+        kind = "a zarr store" if path.is_dir() else "an .h5ad file"
+        raise TsbridgeError(f"{path.name} is cut short or damaged, or is not {kind}: {error}") from error
+    require_sample_names(adata.obs_names, path.name)
+    if adata.var_names.has_duplicates:
+        adata.var_names = unique_genes(adata.var_names, path.name)
+    return adata
+
+
+def _open(path: Path) -> AbstractContextManager[Any]:
+    if not path.is_dir():
+        return h5py.File(path.resolve(), "r")
+    import zarr
+
+    return nullcontext(zarr.open_group(path.resolve(), mode="r"))
+
+
+def _read_whole(store: Any, path: Path) -> AnnData:
+    if "X" in store and len(shape := getattr(store["X"], "shape", ())) == 2:
+        require_size(path.name, shape[1], shape[0])
+    return anndata.read_zarr(path) if path.is_dir() else anndata.read_h5ad(path)
+
+
+def _read_lazily(store: Any) -> AnnData:
+    small = {
+        name: read_elem(store[name]) for name in ("obs", "var", *_MAPPINGS) if name in store and name != "layers"
+    }
+    layers = {name: lazy_element(store["layers"][name]) for name in store.get("layers", ())}
+    return AnnData(lazy_element(store["X"]) if "X" in store else None, layers=layers, **small)
 
 
 def write_h5ad(adata: AnnData, path: Path) -> None:

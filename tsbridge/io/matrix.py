@@ -6,15 +6,81 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from tsbridge._adata.courses import declare_design
+from tsbridge._errors import TsbridgeError
+from tsbridge._types import Floats
+
+from .assemble import assemble, require_sample_names
+from .cells import NotANumberError, clean, mostly_numbers, to_numbers
+from .design import given_design, settle_design
+from .samples import Samples, name_key
+
+_WHERE = "the expression table"
 
 
-def from_matrix(expression: pd.DataFrame, samples: pd.DataFrame, **design: Any) -> AnnData:
-    """An AnnData from a genes x samples table and a table of samples, matched by name."""
-    values = np.ascontiguousarray(expression.to_numpy(dtype=np.float64).T)
-    adata = AnnData(
-        values, obs=samples.loc[expression.columns], var=pd.DataFrame(index=expression.index.astype(str))
-    )
-    if design.get("time") is not None:
-        declare_design(adata, **design)
+def from_matrix(
+    expression: pd.DataFrame,
+    samples: pd.DataFrame | None = None,
+    *,
+    pattern: str | None = None,
+    since: str | None = None,
+    **design: Any,
+) -> AnnData:
+    """An AnnData from a table of values and a table of samples, matched by name.
+
+    Parameters
+    ----------
+    expression
+        **Genes x samples**, indexed by gene. Columns of text go to ``.var``.
+    samples
+        One row for each sample, with its name in the index or in a column.
+    pattern, since
+        As in :func:`tsbridge.read`.
+    **design
+        ``time``, ``subject``, ``group`` and the other arguments of :func:`tsbridge.pp.setup`.
+
+    Returns
+    -------
+    **Samples x genes**, with the design declared if ``time`` is given. The tables are copied.
+    """
+    design = given_design(design)
+    if not isinstance(expression, pd.DataFrame) or not isinstance(samples, pd.DataFrame | None):
+        raise TsbridgeError("from_matrix takes pandas DataFrames, because samples are matched by name.")
+    listed = None if samples is None else Samples(samples, "the sample table")
+    if listed and listed.are_in_rows(map(clean, expression.columns), map(clean, expression.index)):
+        expression = expression.T
+    expression = expression.rename(columns=clean)
+    require_sample_names(expression.columns, _WHERE)
+    known = set(map(name_key, listed.best_match(expression.columns)[1])) if listed else set()
+    notes = [name for name, column in expression.items() if name_key(name) not in known and _is_text(column)]
+    var = expression[notes]
+    numbers = expression.drop(columns=notes) if notes else expression
+    genes = _gene_names(expression.index, var)
+    adata = assemble(_values(numbers), pd.DataFrame(index=numbers.columns), var.set_axis(genes), _WHERE)
+    if listed:
+        adata.obs = listed.join(adata.obs, _WHERE)
+    settle_design(adata, design, pattern, since)
     return adata
+
+
+def _is_text(column: pd.Series) -> bool:
+    return column.dtype.kind not in "iuf" and not mostly_numbers(map(clean, column.dropna()[:200]))
+
+
+def _gene_names(index: pd.Index, var: pd.DataFrame) -> pd.Index:
+    """Row numbers give way to the first column of text."""
+    names = var.iloc[:, 0] if isinstance(index, pd.RangeIndex) and len(var.columns) else index
+    return pd.Index(["" if name is None or name is pd.NA or name != name else clean(name) for name in names])
+
+
+def _values(numbers: pd.DataFrame) -> Floats:
+    single = len(numbers.columns) and (numbers.dtypes == np.float32).all()
+    values = np.empty(numbers.shape[::-1], dtype=np.float32 if single else np.float64)
+    for row, (name, column) in zip(values, numbers.items(), strict=True):
+        if column.dtype.kind in "iuf":
+            row[:] = column.to_numpy(dtype=values.dtype, na_value=np.nan)
+            continue
+        try:
+            row[:] = to_numbers("" if pd.isna(cell) else clean(cell) for cell in column)
+        except NotANumberError as error:
+            raise TsbridgeError(f"Sample {name!r}, gene {column.index[error.position]!r}: {error}") from None
+    return values

@@ -1,0 +1,110 @@
+"""What the text in a cell means: a name, a number, or nothing."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+
+import numpy as np
+import pandas as pd
+
+from tsbridge._errors import TsbridgeError
+from tsbridge._types import Floats
+
+MISSING = frozenset(["", "NA", "na", "N/A", "n/a", "#N/A", "NaN", "nan", "NAN", "null", "NULL", "Null", "<NA>"])
+_NUMBERS = {
+    mark: re.compile(rf"[-+]?(?:(?:\d+(?:[{mark}]\d*)?|[{mark}]\d+)(?:e[-+]?\d+)?|inf|infinity)", re.I)
+    for mark in ".,"
+}
+_GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
+_DIGITS_AND_MARKS = re.compile(r"[-+]?[.,]?\d[\d.,'\s]*(?:e[-+]?\d+)?", re.I)
+LEADING_ZERO = re.compile(r"0\d")
+
+
+def clean(name: object) -> str:
+    """Without stray spaces, and with accents in one form."""
+    return unicodedata.normalize("NFC", str(name).strip())
+
+
+def fold(name: str) -> str:
+    """What is left of a column's name without letter case and punctuation."""
+    return re.sub(r"[\W_]+", "", name.casefold())
+
+
+def count_known(rows: Iterable[Iterable[str]], known: Iterable[str]) -> list[int]:
+    """How many of the known names each row has. Names that are numbers could be values, and do not count."""
+    names = {fold(name) for name in known if not resembles_number(name)} - {""}
+    return [len(names.intersection(fold(cell) for cell in row if not resembles_number(cell))) for row in rows]
+
+
+def resembles_number(cell: str) -> bool:
+    """In any convention, with or without thousands separators."""
+    return _DIGITS_AND_MARKS.fullmatch(cell) is not None
+
+
+def mostly_numbers(cells: Iterable[str]) -> bool:
+    """Of the cells that are not missing, at least half, and one."""
+    present = [resembles_number(cell) for cell in cells if cell not in MISSING]
+    return 2 * sum(present) >= max(len(present), 1)
+
+
+class NotANumberError(TsbridgeError):
+    def __init__(self, cell: str, position: int) -> None:
+        advice = (
+            "Save the numbers without thousands separators and with one decimal mark, or name it with decimal=."
+            if resembles_number(cell)
+            else "Leave a missing value empty, or write NA."
+        )
+        super().__init__(f"{cell[:40]!r} is not a number. {advice}")
+        self.position = position
+
+
+def to_numbers(cells: Iterable[str], decimal: str = ".") -> Floats:
+    is_number, numbers = _NUMBERS[decimal].fullmatch, []
+    for position, cell in enumerate(cells):
+        if cell in MISSING:
+            numbers.append(np.nan)
+        elif cell.isascii() and is_number(cell):
+            numbers.append(float(cell.replace(",", ".")))
+        else:
+            raise NotANumberError(cell, position)
+    return np.array(numbers, dtype=np.float64)
+
+
+def decimal_mark(cells: Iterable[str], delimiter: str, where: str) -> str:
+    """The mark that these numbers use. One that could as well separate thousands is refused."""
+    if delimiter == ",":
+        return "."
+    numbers = [cell for cell in cells if resembles_number(cell)]
+    commas, points = ([cell for cell in numbers if mark in cell] for mark in ",.")
+    if not commas and not points:
+        return "," if delimiter == ";" else "."
+    mark, marked = (",", commas) if len(commas) > len(points) else (".", points)
+    if (mark == "," or delimiter == ";") and all(map(_GROUPED.fullmatch, marked)):
+        raise TsbridgeError(
+            f"{where}: in {marked[0]!r}, {mark!r} could be a decimal mark or a thousands separator. "
+            f"Pass decimal={mark!r} if it is the first; otherwise save the file without thousands separators."
+        )
+    return mark
+
+
+def typed(table: pd.DataFrame, *, gaps: bool = True) -> pd.DataFrame:
+    """Text columns as numbers wherever no label is lost by it, as `001` or one of `1.1` and `1.10` would be.
+
+    With `gaps=False` a column with missing cells stays text, so that an identifier gains no `.0`.
+    """
+    return pd.DataFrame({name: _typed(column, gaps) for name, column in table.items()}, index=table.index)
+
+
+def _typed(column: pd.Series, gaps: bool) -> pd.Series:
+    column = column.mask(column.isin(MISSING))
+    labels = column.dropna().unique()
+    if not len(labels) or not resembles_number(labels[0]) or (column.hasnans and not gaps):
+        return column
+    try:
+        numbers = to_numbers(labels, decimal_mark(labels, "\t", ""))
+    except TsbridgeError:
+        return column
+    if any(map(LEADING_ZERO.match, labels)) or len(np.unique(numbers)) < len(labels):
+        return column
+    whole = not column.hasnans and (np.abs(numbers) < 2**53).all() and (numbers % 1 == 0).all()
+    return column.map(pd.Series(numbers, index=labels)).astype(np.int64 if whole else np.float64)

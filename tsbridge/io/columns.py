@@ -1,0 +1,33 @@
+"""What columns are usually called, in the form that `cells.fold` gives."""
+
+from collections.abc import Collection, Sequence
+
+from tsbridge._errors import TsbridgeError, listing
+
+from .cells import fold
+
+GENE = """gene geneid genes genename genesymbol symbol ensembl ensemblid ensemblgeneid idref probe probeid probeset
+    probesetid transcript transcriptid feature featureid analyte metabolite protein cytokine compound marker target
+    assay variable""".split()
+ANNOTATION = """entrez entrezid entrezgene entrezgeneid length genelength effectivelength width start end chr chrom
+    chromosome strand position gc gccontent description gweight""".split()
+VALUE = """value values expression concentration conc count counts intensity abundance measurement signal level
+    result npx""".split()
+SAMPLE = "sample sampleid samplename samples specimen specimenid geoaccession".split()
+SAMPLE_TRAIT = """time timepoint day days hour hours week visit date subject subjectid patient patientid donor
+    individual participant animal mouse id group condition treatment replicate rep batch dose age sex bmi""".split()
+
+
+def usual_column(header: Sequence[str], names: Collection[str], taken: Collection[int] = ()) -> int | None:
+    """The position of the column with the likeliest of these names."""
+    folded = {fold(name): at for at, name in reversed(list(enumerate(header))) if at not in taken}
+    return next((folded[name] for name in names if name in folded), None)
+
+
+def named_column(header: Sequence[str], name: str, option: str, where: str) -> int:
+    found = header.index(name) if name in header else usual_column(header, [fold(name)])
+    if found is None:
+        raise TsbridgeError(
+            f"{where} has no {option} column {name!r}. Its columns are: {listing(header, 30) or 'none'}."
+        )
+    return found

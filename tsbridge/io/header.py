@@ -1,0 +1,66 @@
+"""Where a table starts in a file that a person saved, and what separates its fields."""
+
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from tsbridge._errors import TsbridgeError
+
+from .cells import clean, count_known
+from .excel import EXCEL_SUFFIXES, sheet_text
+from .table import Table, split
+from .text import Text, open_text
+
+
+@contextmanager
+def open_table(path: Path, known: Collection[str], sheet: str | None = None) -> Iterator[Text]:
+    """A text file, or a sheet of a workbook as text. `known` names are expected in the header."""
+    if path.suffix.lower() in EXCEL_SUFFIXES:
+        yield sheet_text(path, known, sheet)
+    else:
+        with open_text(path) as text:
+            yield text
+
+
+def find_table(text: Text, known: Collection[str], decimal: str | None = None) -> Table:
+    """Skip titles and notes, and read the header."""
+    while (first := text.peek(1)) and first[0].startswith(("# ", "##")) and "\t" not in first[0]:
+        text.take()
+    lines = text.peek(60)
+    if not any(line.strip() for line in lines):
+        raise TsbridgeError(f"{text.name} is empty.")
+    if lines[0].lstrip()[:1] in ("<", "{") and "\t" not in lines[0]:
+        raise TsbridgeError(f"{text.name} is a web page, XML or JSON, and not a table.")
+    delimiter = max("\t;,", key=lambda mark: _usual_width(lines, mark)[1])
+    if not _usual_width(lines, delimiter)[1]:
+        delimiter = " "  # as R's write.table has it
+    width = _usual_width(lines, delimiter)[0]
+    rows = split(lines, delimiter)
+    if width < 2 or not any(map(any, rows)):
+        raise TsbridgeError(f"{text.name} is not a table: it has no tabs, commas or semicolons between columns.")
+    start = _header_row(rows, width, known)
+    header, below = [clean(name) for name in rows[start]], [row for row in rows[start + 1 :] if len(row) == width]
+    text.take(start + 1)
+    if len(header) == width - 1 and any(row[-1] for row in below):
+        header.insert(0, "")  # R gives the column of row names no field
+    while len(header) > width and not header[-1]:
+        header.pop()
+    return Table(text, header + [""] * (width - len(header)), delimiter, decimal=decimal)
+
+
+def _usual_width(lines: Sequence[str], delimiter: str) -> tuple[int, int]:
+    """The commonest number of fields, and how many lines have it."""
+    widths = Counter(map(len, split([line for line in lines if delimiter in line], delimiter)))
+    del widths[1]
+    return max(widths.items(), key=lambda item: item[::-1], default=(1, 0))
+
+
+def _header_row(rows: Sequence[list[str]], width: int, known: Collection[str]) -> int:
+    """The row with most of the known names, or else the first that is about as full as the table."""
+    matches = count_known(rows, known)
+    if max(matches) >= max(min(len(known), 2), 1):
+        return matches.index(max(matches))
+    filled = [sum(map(bool, row)) if len(row) >= width - 1 else 0 for row in rows]
+    enough = max(filled) // 2 + 1
+    return next((at for at, count in enumerate(filled) if count >= enough), 0)

@@ -1,0 +1,21 @@
+"""One file for each sample, as featureCounts is often run. Each is an ordinary table."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+
+from tsbridge._errors import TsbridgeError, listing
+
+from .assemble import assemble
+
+
+def join_samples(parts: Sequence[AnnData], names: Sequence[str]) -> AnnData:
+    """Files of different samples and the same genes, in any order, as one."""
+    genes = parts[0].var_names
+    for part, name in zip(parts, names, strict=True):
+        if len(strays := genes.symmetric_difference(part.var_names)):
+            raise TsbridgeError(f"{names[0]} and {name} have different genes: {listing(strays)}.")
+    values = np.concatenate([part.X[:, part.var_names.get_indexer(genes)] for part in parts])
+    return assemble(values, pd.concat([part.obs for part in parts]), parts[0].var, listing(names))

@@ -1,0 +1,65 @@
+"""GEO's series matrix files."""
+
+from collections import defaultdict
+
+import pandas as pd
+from anndata import AnnData
+
+from tsbridge._errors import TsbridgeError, listing
+
+from .cells import clean, typed
+from .delimited import read_matrix
+from .table import Table, split
+from .text import Text
+
+
+def read_series_matrix(text: Text) -> AnnData:
+    series, described = _preamble(text)
+    header = [clean(name) for row in split(text.take()) for name in row]
+    text.stop_at("!series_matrix_table_end")
+    if not any(line.strip() for line in text.peek(5)) and text.stopped:
+        files = listing(url.rpartition("/")[2] for url in series.get("supplementary_file", []))
+        raise TsbridgeError(
+            f"{text.name} has an empty table, as is usual for RNA-seq. Download the counts from the series' "
+            f"supplementary files{f' ({files})' if files else ''}, and read those with a table of samples."
+        )
+    if not header:
+        raise TsbridgeError(f"{text.name} is cut short before its table. Download it again.")
+    adata = read_matrix(Table(text, header, decimal="."), range(1, len(header)))
+    if not text.stopped:
+        raise TsbridgeError(f"{text.name} is cut short: its table has no end marker. Download it again.")
+    obs = pd.DataFrame(described).fillna("")
+    if "geo_accession" not in obs or sorted(obs["geo_accession"]) != sorted(adata.obs_names):
+        raise TsbridgeError(f"{text.name} describes other samples than its table has.")
+    adata.obs = typed(obs.set_index("geo_accession").loc[adata.obs_names]).rename_axis(None)
+    adata.uns["geo"] = {key: "; ".join(values) for key, values in series.items() if key}
+    return adata
+
+
+def _preamble(text: Text) -> tuple[dict[str, list[str]], list[dict[str, str]]]:
+    """What is said of the series, and of each sample, with its title and characteristics first."""
+    series: dict[str, list[str]] = defaultdict(list)
+    rows = []
+    while (lines := text.take()) and not lines[0].startswith("!series_matrix_table_begin"):
+        name, *cells = split(lines)[0] or [""]
+        if name.startswith("!Series_"):
+            series[name.removeprefix("!Series_")] += cells
+        elif name.startswith("!Sample_") and not name.startswith("!Sample_contact"):
+            rows.append((name.removeprefix("!Sample_"), cells))
+    samples: dict[int, dict[str, str]] = defaultdict(dict)
+    spellings: dict[str, str] = {}
+    for name, cells in sorted(rows, key=lambda row: not row[0].startswith(("title", "characteristics"))):
+        for at, cell in enumerate(cells):
+            key, value = _characteristic(name, cell) if name.startswith("characteristics") else (name, cell)
+            if value:
+                key = spellings.setdefault(key.casefold(), key)
+                samples[at][key] = f"{samples[at][key]}; {value}" if key in samples[at] else value
+    return series, list(samples.values())
+
+
+def _characteristic(row: str, cell: str) -> tuple[str, str]:
+    """Samples list their keys in different orders, so a row's position says nothing."""
+    key, colon, value = map(clean, cell.partition(":"))
+    if not (colon and key):
+        return row, cell
+    return (f"{key}_ch2" if row.endswith("ch2") else key), value
