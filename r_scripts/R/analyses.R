@@ -1,0 +1,45 @@
+ts_run <- function(x, samples = NULL, time = NULL, subject = NULL, group = NULL, covariates = NULL,
+                   technical = NULL, baseline = NULL, time_unit = NULL, scale = "auto", assay = NULL,
+                   n_jobs = NULL, methods = NULL, params = list(), gene_sets = NULL) {
+  if (is.matrix(x) || is.data.frame(x) || inherits(x, "Matrix")) {
+    x <- ts_data(x, samples)
+  } else if (!is.null(samples)) {
+    stop("samples goes with a matrix. Give the design by name, as in time = \"hour\".", call. = FALSE)
+  }
+  kind_of(x) # refuses any other class before Python starts
+  if (is.list(gene_sets) && !is.data.frame(gene_sets)) {
+    gene_sets <- lapply(gene_sets, function(genes) I(as.character(genes)))
+  }
+  reply <- exchange(list(
+    x = in_memory(x),
+    samples = if (!is.null(samples)) as.data.frame(samples, optional = TRUE),
+    design = list(
+      time = time, subject = subject, group = group, covariates = covariates, technical = technical,
+      baseline = baseline, time_unit = time_unit
+    ),
+    options = list(
+      scale = scale, assay = assay, n_jobs = n_jobs, methods = methods, params = as.list(params),
+      gene_sets = gene_sets
+    )
+  ))
+  attach_changes(x, reply)
+}
+
+# Options are passed on by name, so their defaults and checks exist once, in Python.
+one_method <- function(method) {
+  force(method)
+  function(x, samples = NULL, time = NULL, subject = NULL, group = NULL, covariates = NULL, technical = NULL,
+           baseline = NULL, time_unit = NULL, scale = "auto", assay = NULL, ..., voom = NULL, n_jobs = NULL) {
+    params <- structure(list(list(...)), names = method)
+    if (!is.null(voom)) params$normalize <- list(voom = voom)
+    ts_run(
+      x, samples, time, subject, group, covariates, technical, baseline, time_unit, scale, assay, n_jobs,
+      methods = method, params = params
+    )
+  }
+}
+
+ts_quadratic <- one_method("quadratic")
+ts_growth_curve <- one_method("growth_curve")
+ts_loocv <- one_method("loocv")
+ts_compare_groups <- one_method("compare_groups")

@@ -1,0 +1,5 @@
+"""The bridge to R and Bioconductor. Importing it does not start R."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
