@@ -1,2 +1,2 @@
+from ._fit import Fit as Fit
 from ._fit import fit as fit
-from .result import Fit as Fit

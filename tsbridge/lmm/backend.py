@@ -21,7 +21,8 @@ class Backend:
 
     `values` and `weights` are samples x genes, and a NaN value is a missing sample. `wanted`, genes x
     candidates, marks the fits to make; the rest stay blank. In a wanted fit X has full rank and fewer
-    columns than there are values. A fit that fails stays blank and never stops the others.
+    columns than there are values. A fit that fails stays blank and never stops the others. So may
+    one that is sure to have a lower likelihood than another of the gene's wanted fits.
     """
     check: Callable[[bool], None] | None = None
     """`check(weighted)` raises, before any work, if the backend is not installed or cannot serve."""

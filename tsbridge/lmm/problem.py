@@ -1,6 +1,7 @@
 """What a backend is asked, and what it answers."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -37,6 +38,27 @@ class Problem:
     def n_random(self) -> int:
         return 1 if self.effects is None else self.effects.shape[2]
 
+    @cached_property
+    def bounds(self) -> Ints:
+        """Each group's first sample, and the end."""
+        return np.searchsorted(self.groups, np.arange(self.groups[-1] + 2))
+
+    @cached_property
+    def columns(self) -> Floats:
+        """Candidates x samples x [Z X]."""
+        shape = self.terms.shape[:2]
+        effects = np.ones((*shape, 1)) if self.effects is None else self.effects
+        common = np.broadcast_to(self.common, (*shape, self.common.shape[1]))
+        return np.ascontiguousarray(np.concatenate([effects, common, self.terms], axis=2))
+
+    @cached_property
+    def span(self) -> tuple[Floats, Floats]:
+        """A basis of all the terms, samples x k, and their coordinates in it, candidates x terms x k."""
+        flat = np.hstack(list(self.terms))
+        basis, strength, _ = np.linalg.svd(flat, full_matrices=False)
+        basis = basis[:, strength > 1e-10 * strength[0]]
+        return basis, self.terms.transpose(0, 2, 1) @ basis
+
     def fixed(self, candidate: int) -> Floats:
         return np.column_stack([self.common, self.terms[candidate]])
 
@@ -59,3 +81,19 @@ class Optimum:
     def blank(cls, shape: tuple[int, ...], n_random: int) -> Self:
         """No fit yet, for a backend to fill in."""
         return cls(np.full(shape, np.nan), np.full((*shape, n_random, n_random), np.nan), np.zeros(shape, bool))
+
+
+def has_full_rank(columns: Floats) -> Bools:
+    """For a matrix or a stack of them, whatever the scales of the columns."""
+    added = np.abs(np.diagonal(np.linalg.qr(columns, mode="r"), axis1=-2, axis2=-1))
+    return (added > 1e-12 * np.linalg.norm(columns, axis=-2)).all(axis=-1)
+
+
+def standardise(columns: Floats) -> tuple[Floats, Floats]:
+    """Orthogonal columns of mean square 1, and the matrix that turns their coefficients into those of `columns`.
+
+    Each new column is made from the same one and those before it. A stack of matrices gives stacks.
+    """
+    basis, triangle = np.linalg.qr(columns)
+    scale = np.sign(np.diagonal(triangle, axis1=-2, axis2=-1))[..., None, :] * np.sqrt(columns.shape[-2])
+    return basis * scale, np.linalg.inv(triangle) * scale

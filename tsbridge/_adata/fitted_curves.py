@@ -1,0 +1,106 @@
+"""The curves of a stored result: a level plus two terms of time, with the covariance of the three."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import combinations_with_replacement
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+from numpy.typing import ArrayLike
+
+from tsbridge._errors import TsbridgeError
+from tsbridge._types import Floats, Ints
+from tsbridge.stats.fractional_polynomial import TimeAxis
+from tsbridge.stats.time_scale import transform_time
+
+from .courses import Course, read_courses
+from .gene_names import find_genes
+from .slots import Run, Stored, load_runs
+
+
+def triangle_columns(name: str, matrices: Floats) -> dict[str, Floats]:
+    """A symmetric matrix for each gene, as columns such as `cov_01`."""
+    pairs = combinations_with_replacement(range(matrices.shape[1]), 2)
+    return {f"{name}_{i}{j}": matrices[:, i, j].copy() for i, j in pairs}
+
+
+@dataclass(frozen=True)
+class FittedCurves:
+    """Some genes of one group."""
+
+    stored: Stored
+    run: Run
+    genes: Ints
+    names: pd.Index
+    course: Course | None
+    """None if the group's samples are no longer in the object."""
+
+    def column(self, name: str) -> Floats:
+        """A column of the table or the fit, NaN for a gene without a result."""
+        table = self.run.table
+        source = table if self.run.fit is None or name in table else self.run.fit
+        return np.where(table["status"].iloc[self.genes] == "ok", source[name].to_numpy()[self.genes], np.nan)
+
+    def matrices(self, name: str) -> Floats:
+        """The inverse of `triangle_columns`, as 3 x 3 with zeros for terms that a gene does not have."""
+        matrices = np.zeros((len(self.genes), 3, 3))
+        for i, j in combinations_with_replacement(range(3), 2):
+            if self.run.fit is not None and f"{name}_{i}{j}" in self.run.fit:
+                matrices[:, i, j] = matrices[:, j, i] = np.nan_to_num(self.column(f"{name}_{i}{j}"))
+        return matrices
+
+    def basis(self, time: Floats) -> Floats:
+        """Genes x times x [1, terms]."""
+        basis, info = np.ones((len(self.genes), len(time), 3)), self.run.info
+        if self.stored.method == "quadratic":
+            x = transform_time(time, self.stored.params.get("time_transform"), info["shift"])
+            basis[..., 1], basis[..., 2] = x, x * x
+        else:
+            powers = np.column_stack([self.column("power1"), self.column("power2")])
+            basis[..., 1:] = TimeAxis(info["shift"], info["reference"]).terms(time, powers)
+        return basis
+
+    def mean(self, basis: Floats) -> Floats:
+        """Genes x times, at average covariates."""
+        term = "beta" if self.stored.method == "quadratic" else "term"
+        coefficients = [self.column("level"), self.column(f"{term}1"), np.nan_to_num(self.column(f"{term}2"))]
+        return np.einsum("gtk,kg->gt", basis, np.array(coefficients))
+
+    def require_course(self) -> Course:
+        if self.course is None:
+            raise TsbridgeError(f"The samples of group {self.run.group!r} are no longer in this object.")
+        return self.course
+
+    def table(self, columns: dict[str, np.ndarray]) -> pd.DataFrame:
+        """Columns of equal shape, genes first, as a long table."""
+        shape = np.broadcast_shapes(*(values.shape for values in columns.values()))
+        labels = {"gene": self.names.repeat(int(np.prod(shape[1:])))}
+        if self.run.group is not None:
+            groups = [run.group for run in self.stored.runs]
+            labels["group"] = pd.Categorical([self.run.group], categories=groups).repeat(len(labels["gene"]))
+        return pd.DataFrame(labels | {name: np.broadcast_to(x, shape).ravel() for name, x in columns.items()})
+
+
+def load_curves(
+    adata: AnnData, key: str, genes: str | Iterable[str] | None, group: str | None, methods: tuple[str, ...]
+) -> Iterator[FittedCurves]:
+    stored = load_runs(adata, key)
+    if stored.method not in methods:
+        calls = " or ".join(f"tsb.tl.{method}" for method in methods)
+        raise TsbridgeError(f"The result {key!r} has no such curves. They come from {calls}.")
+    positions = find_genes(adata, genes)
+    courses = {course.group: course for course in read_courses(adata)}
+    for run in stored.pick(group):
+        if run.fit is None:
+            raise TsbridgeError(
+                f"The fit of {key!r} is gone from .varm. Call tsb.tl.{stored.method}(adata) again."
+            )
+        yield FittedCurves(stored, run, positions, adata.var_names[positions], courses.get(run.group))
+
+
+def check_times(times: ArrayLike) -> Floats:
+    numbers = np.asarray(pd.to_numeric(np.ravel(times), errors="coerce"), dtype=np.float64)
+    if not np.isfinite(numbers).all():
+        raise TsbridgeError("times must be finite numbers, in the unit of the design's times.")
+    return numbers

@@ -1,0 +1,68 @@
+from collections.abc import Iterable
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+from numpy.typing import ArrayLike
+
+from tsbridge._adata.expression import get_matrix
+from tsbridge._adata.fitted_curves import FittedCurves, check_times, load_curves
+from tsbridge._blocks import GeneBlocks
+from tsbridge._errors import TsbridgeError
+from tsbridge.stats.subject_effects import subject_coefficients
+
+
+def subject_curves(
+    adata: AnnData,
+    key: str = "growth_curve",
+    genes: str | Iterable[str] | None = None,
+    times: ArrayLike | None = None,
+    group: str | None = None,
+) -> pd.DataFrame:
+    """Each subject's predicted curve, missed visits included.
+
+    The curve is the mean curve, plus the effect of the subject's own average covariates, plus the best linear
+    unbiased prediction (BLUP) of its random effects. It is worked out from the stored fit and the values in
+    `adata`, which must be those that were fitted.
+
+    Parameters
+    ----------
+    adata
+        The analysed data.
+    key
+        The name of a result of :func:`tsbridge.tl.growth_curve`.
+    genes
+        One name or several. By default, all genes.
+    times
+        Times in the design's unit. By default, every time at which any subject was seen.
+    group
+        The group to return. By default groups are stacked.
+
+    Returns
+    -------
+    A long table: ``gene``, ``group`` if there are groups, ``subject``, ``time`` and ``mean``.
+    """
+    parts = load_curves(adata, key, genes, group, ("growth_curve",))
+    return pd.concat([_predict(adata, part, times) for part in parts], ignore_index=True)
+
+
+def _predict(adata: AnnData, fitted: FittedCurves, times: ArrayLike | None) -> pd.DataFrame:
+    course, params = fitted.require_course(), fitted.stored.params
+    if course.subjects is None or fitted.run.info["random"] == "none":
+        raise TsbridgeError(
+            f"There are no subjects' curves{course.where}: that takes subjects seen more than once."
+        )
+    names, subject = np.unique(course.subjects, return_inverse=True)
+    weights = get_matrix(adata, params["weights"]) if "weights" in params else None
+    rising, position = np.unique(fitted.genes, return_inverse=True)
+    read = course.restrict(GeneBlocks.of(get_matrix(adata, params.get("layer")), weights)).select(rising).read()
+    values, weights = (None if matrix is None else matrix[:, position] for matrix in read)
+    basis = fitted.basis(course.layout.time)
+    residuals = values - fitted.mean(basis).T
+    own = subject_coefficients(
+        residuals, weights, subject, course.layout.covariates, basis, fitted.matrices("ratio")
+    )
+    time = course.layout.times if times is None else check_times(times)
+    basis = fitted.basis(time)
+    mean = fitted.mean(basis)[:, None] + own @ basis.mT
+    return fitted.table({"subject": names[:, None], "time": time, "mean": mean})

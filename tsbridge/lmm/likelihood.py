@@ -1,0 +1,262 @@
+"""The profiled deviance of a batch of fits, one in each lane.
+
+Within a group, a QR step turns the weighted rows [Z X y] into r rows [R T] and a remainder that the random
+effects cannot reach. With relative covariance F F', the cross-products of [X y] under the inverse covariance are
+
+    M = remainder' remainder + sum over groups of T' (I + R F F' R')^-1 T.
+
+Every term is positive, so nothing cancels when the variance ratio is huge. The last pivot of M is the residual
+sum of squares. Below, r counts the random effects and d the columns of [X y].
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from tsbridge._types import Floats, Ints
+
+from .lanes import WIDTH, LaneArray, Lanes, any_lane, log, routine, spread, sqrt, where
+from .problem import Problem
+
+
+class Fits(NamedTuple):
+    """A list of fits, each of one gene to one candidate."""
+
+    values: Floats
+    root_weights: Floats
+    """Samples x genes, or no rows."""
+    columns: Floats
+    """Candidates x samples x [Z X]."""
+    gene: Ints
+    candidate: Ints
+
+
+class Batch(NamedTuple):
+    """The working memory of the fits in hand."""
+
+    bounds: Ints
+    """Each group's first row, and the end."""
+    rows: Lanes
+    """Samples x [Z X y, seen]."""
+    row_floats: Floats
+    reduced: Lanes
+    """Groups x r x [R T]."""
+    within: Lanes
+    whitened: Lanes
+    """`reduced`, times the inverse root of the group's covariance."""
+    cross: Lanes
+    """M, and then its Cholesky factor."""
+    loading: Lanes
+    covariance: Lanes
+    beta: Lanes
+    power: Lanes
+    """How often the logarithm of each pivot of M counts in the deviance."""
+
+
+def list_fits(
+    values: Floats, weights: Floats | None, problem: Problem, gene: Ints, candidate: Ints
+) -> tuple[Fits, Batch]:
+    """What a kernel needs to make these fits. The last one is repeated to fill its batch."""
+    n, r, d = len(values), problem.n_random, problem.n_fixed + 1
+    padded = np.minimum(np.arange(len(gene) + -len(gene) % WIDTH), len(gene) - 1)
+    root_weights = np.empty((0, 0)) if weights is None else np.sqrt(weights, order="C")
+    fits = Fits(
+        np.require(values, requirements="CW"), root_weights, problem.columns, gene[padded], candidate[padded]
+    )
+    zeros, n_groups = LaneArray.zeros, len(problem.bounds) - 1
+    rows = zeros(n, r + d + 1)
+    return fits, Batch(
+        problem.bounds,
+        rows,
+        rows.floats(),
+        reduced=zeros(n_groups, r, r + d),
+        within=zeros(d, d),
+        whitened=zeros(n_groups, r, r + d),
+        cross=zeros(d, d),
+        loading=zeros(r, r),
+        covariance=zeros(r, r),
+        beta=zeros(d),
+        power=zeros(d),
+    )
+
+
+@routine
+def cholesky(matrix: Lanes, count: int) -> Lanes:
+    """Eliminate `count` columns of a lower triangle in place, and return the product of their pivots.
+
+    The diagonal gets the reciprocals of the factor's. The product is NaN unless every pivot is positive.
+    """
+    product = spread(1.0)
+    for k in range(count):
+        pivot = where(matrix[k, k] > 0.0, matrix[k, k], np.nan)
+        product *= pivot
+        scale = 1.0 / sqrt(pivot)
+        matrix[k, k] = scale
+        for i in range(k + 1, len(matrix)):
+            entry = matrix[i, k] * scale
+            matrix[i, k] = entry
+            for j in range(k + 1, i + 1):
+                matrix[i, j] -= entry * matrix[j, k]
+    return product
+
+
+@routine
+def forward_solve(factor: Lanes, vector: Lanes, count: int) -> None:
+    for i in range(count):
+        rest = vector[i]
+        for j in range(i):
+            rest -= factor[i, j] * vector[j]
+        vector[i] = rest * factor[i, i]
+
+
+@routine
+def back_solve(factor: Lanes, vector: Lanes, count: int) -> None:
+    for i in range(count - 1, -1, -1):
+        rest = vector[i]
+        for j in range(i + 1, count):
+            rest -= factor[j, i] * vector[j]
+        vector[i] = rest * factor[i, i]
+
+
+@routine
+def _column_product(rows: Lanes, start: int, stop: int, left: int, right: int) -> Lanes:
+    total = spread(0.0)
+    for row in range(start, stop):
+        total += rows[row, left] * rows[row, right]
+    return total
+
+
+@routine
+def _gather(fits: Fits, index: int, rows: Floats) -> None:
+    values, root_weights, columns = fits.values, fits.root_weights, fits.columns
+    width = columns.shape[2]
+    for row in range(len(values)):
+        for lane in range(WIDTH):
+            gene, candidate = fits.gene[index * WIDTH + lane], fits.candidate[index * WIDTH + lane]
+            value = values[row, gene]
+            scale = root_weights[row, gene] if len(root_weights) else 1.0
+            if value != value:
+                value, scale = 0.0, 0.0
+            for column in range(width):
+                rows[row, column, lane] = columns[candidate, row, column] * scale
+            rows[row, width, lane] = value * scale
+            rows[row, width + 1, lane] = scale > 0
+
+
+@routine
+def _reduce_groups(batch: Batch) -> None:
+    """Gram-Schmidt on each group's Z. The remainder stays in `rows`."""
+    rows, reduced, bounds = batch.rows, batch.reduced, batch.bounds
+    n_groups, r, width = reduced.shape
+    for group in range(n_groups):
+        start, stop = bounds[group], bounds[group + 1]
+        for a in range(r):
+            square = _column_product(rows, start, stop, a, a)
+            scale = where(square > 1e-280, 1.0 / sqrt(square), 0.0)
+            reduced[group, a, a] = square * scale
+            for column in range(a + 1, width):
+                entry = _column_product(rows, start, stop, a, column) * scale
+                reduced[group, a, column] = entry
+                for row in range(start, stop):
+                    rows[row, column] -= entry * scale * rows[row, a]
+
+
+@routine
+def load(fits: Fits, index: int, batch: Batch, n_removed: int, reml: bool) -> Lanes:
+    """Reduce one batch, and return the smallest share of a column of X that the earlier ones leave.
+
+    The least-squares fit on the first `n_removed` columns of X is taken off y and kept in `beta`, so that a
+    large mean or effect costs no digits.
+    """
+    rows, reduced, within, cross, beta = batch.rows, batch.reduced, batch.within, batch.cross, batch.beta
+    n, r, p = len(rows), reduced.shape[1], len(within) - 1
+    _gather(fits, index, batch.row_floats)
+    _reduce_groups(batch)
+    for i in range(p + 1):
+        for j in range(i + 1):
+            total = _column_product(rows, 0, n, r + i, r + j)
+            within[i, j] = total
+            for group in range(len(reduced)):
+                for a in range(r):
+                    total += reduced[group, a, r + i] * reduced[group, a, r + j]
+            cross[i, j] = total
+    size, share = cross[p, p], spread(0.0)
+    for j in range(n_removed):
+        share += cross[j, j]
+    cholesky(cross, n_removed)
+    weakest = spread(1.0)
+    for j in range(n_removed):
+        left = 1.0 / (cross[j, j] * cross[j, j] * share)
+        weakest = where(weakest < left, weakest, left)
+        beta[j] = cross[p, j]
+    back_solve(cross, beta, n_removed)
+    for j in range(n_removed):
+        for row in range(n):
+            rows[row, r + p] -= beta[j] * rows[row, r + j]
+        for group in range(len(reduced)):
+            for a in range(r):
+                reduced[group, a, r + p] -= beta[j] * reduced[group, a, r + j]
+    for j in range(p + 1):
+        within[p, j] = _column_product(rows, 0, n, r + p, r + j)
+        batch.power[j] = spread(1.0 if reml else 0.0)
+    # Rounding error stands in for the noise of a gene that has none.
+    within[p, p] = within[p, p] * (1 + 4e-15) + 1e-30 * size
+    batch.power[p] = _column_product(rows, 0, n, r + p + 1, r + p + 1) - (p if reml else 0)
+    return weakest
+
+
+@routine
+def whiten(batch: Batch, factor: Lanes) -> Lanes:
+    """Form M at this factor, and return the log-determinant of the covariance."""
+    reduced, whitened, cross = batch.reduced, batch.whitened, batch.cross
+    loading, covariance = batch.loading, batch.covariance
+    n_groups, r, width = reduced.shape
+    for i in range(width - r):
+        for j in range(i + 1):
+            cross[i, j] = batch.within[i, j]
+    logged, product = spread(0.0), spread(1.0)
+    for group in range(n_groups):
+        for a in range(r):
+            for k in range(r):
+                total = spread(0.0)
+                for b in range(a, r):
+                    total += reduced[group, a, b] * factor[b, k]
+                loading[a, k] = total
+            for b in range(a + 1):
+                total = spread(1.0 if a == b else 0.0)
+                for k in range(r):
+                    total += loading[a, k] * loading[b, k]
+                covariance[a, b] = total
+        product *= cholesky(covariance, r)
+        large = product > 1e150
+        if any_lane(large):
+            logged += where(large, log(product), 0.0)
+            product = where(large, 1.0, product)
+        for a in range(r):
+            for column in range(width):
+                rest = reduced[group, a, column]
+                for b in range(a):
+                    rest -= covariance[a, b] * whitened[group, b, column]
+                whitened[group, a, column] = rest * covariance[a, a]
+            for i in range(width - r):
+                entry = whitened[group, a, r + i]
+                for j in range(i + 1):
+                    cross[i, j] += entry * whitened[group, a, r + j]
+    return logged + log(product)
+
+
+@routine
+def deviance(batch: Batch, factor: Lanes) -> tuple[Lanes, Lanes]:
+    """The profiled deviance less its constants, and its part that never falls as the covariance grows."""
+    cross, power = batch.cross, batch.power
+    p = len(cross) - 1
+    rising = whiten(batch, factor)
+    cholesky(cross, p + 1)
+    if any_lane(power[0] > 0.0):
+        product = spread(1.0)
+        for j in range(p):
+            product *= cross[j, j]
+            if j % 8 == 7 or j == p - 1:
+                rising -= 2.0 * log(product)
+                product = spread(1.0)
+    return rising - 2.0 * power[p] * log(cross[p, p]), rising

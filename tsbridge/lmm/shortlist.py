@@ -1,0 +1,135 @@
+"""Which candidates can have the highest likelihood, when they share a random intercept.
+
+At a given variance ratio the best candidate is the one of least residual sum of squares, and one matrix of
+cross-products gives that for them all. So the ratio is scanned once, and a candidate stays on the list if it
+leads, or could lead between levels, near a dip of the best deviance.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from tsbridge._compile import kernel
+from tsbridge._types import Bools, Floats
+
+from .lanes import LaneArray, Lanes, any_lane, count_batches, log, routine, spread, where
+from .likelihood import Batch, Fits, cholesky, list_fits, load, whiten
+from .newton import LAST_LEVEL, place, ray_unit
+from .problem import Problem
+
+SPACING = 0.7
+N_LEVELS = int(LAST_LEVEL / SPACING) + 1
+
+
+def shortlist(values: Floats, weights: Floats | None, problem: Problem) -> Bools:
+    """Genes x candidates, for candidates of one or two terms."""
+    basis, coordinates = problem.span
+    if coordinates.shape[1] == 1:
+        coordinates = np.concatenate([coordinates, np.zeros_like(coordinates)], axis=1)
+    rows, columns = np.tril_indices(basis.shape[1])
+    outer = coordinates[:, [0, 0, 1], :, None] * coordinates[:, [0, 1, 1], None, :]
+    products = (outer[..., rows, columns] + outer[..., columns, rows]) / np.where(rows == columns, 2, 1)
+    effects = None if problem.effects is None else problem.effects[:1]
+    genes = np.arange(values.shape[1])
+    fits, batch = list_fits(
+        values, weights, replace(problem, terms=basis[None], effects=effects), genes, 0 * genes
+    )
+    zeros, r = LaneArray.zeros, problem.n_random
+    kept = zeros(count_batches(len(genes)), problem.n_candidates)
+    tables = np.ascontiguousarray(coordinates), np.ascontiguousarray(products)
+    squares, profile = zeros(N_LEVELS, problem.n_candidates), zeros(N_LEVELS, 2)
+    _shortlist_batches(fits, batch, *tables, np.eye(r), zeros(r, r), squares, profile, kept)
+    return kept.by_fit(len(genes)) > 0
+
+
+@routine
+def _residual_squares(cross: Lanes, coordinates: Floats, products: Floats, squares: Lanes) -> tuple[Lanes, Lanes]:
+    """Each candidate's residual sum of squares. Return the least, and the error to allow for."""
+    last, k = len(cross) - 1, coordinates.shape[2]
+    start = last - k
+    cholesky(cross, start)
+    error, least = 1e-8 * cross[last, last], cross[last, last]
+    for candidate in range(len(squares)):
+        g00, g01, g11, b0, b1 = spread(0.0), spread(0.0), spread(0.0), spread(0.0), spread(0.0)
+        x = 0
+        for i in range(k):
+            b0 += cross[last, start + i] * coordinates[candidate, 0, i]
+            b1 += cross[last, start + i] * coordinates[candidate, 1, i]
+            for j in range(i + 1):
+                entry = cross[start + i, start + j]
+                g00 += entry * products[candidate, 0, x]
+                g01 += entry * products[candidate, 1, x]
+                g11 += entry * products[candidate, 2, x]
+                x += 1
+        g11 = where(g11 > 0.0, g11, g00)
+        left = cross[last, last] - (b0 * b0 * g11 - 2.0 * b0 * b1 * g01 + b1 * b1 * g00) / (g00 * g11 - g01 * g01)
+        left = where(left < error, error, left)
+        squares[candidate] = left
+        least = where(left < least, left, least)
+    return least, error
+
+
+@routine
+def _keep_rivals(squares: Lanes, level: int, n_levels: int, near: Lanes, error: Lanes, kept: Lanes) -> None:
+    """Keep every candidate that comes up to this level's leader between the levels on either side."""
+    after = level + 1 if level + 1 < n_levels else level
+    before = level - 1 if level else after
+    lead_before, lead, lead_after = spread(np.inf), spread(np.inf), spread(np.inf)
+    for candidate in range(len(kept)):
+        leads = squares[level, candidate] < lead
+        lead_before = where(leads, squares[before, candidate], lead_before)
+        lead_after = where(leads, squares[after, candidate], lead_after)
+        lead = where(leads, squares[level, candidate], lead)
+    for candidate in range(len(kept)):
+        gap_before = squares[before, candidate] / lead_before - 1.0
+        gap = squares[level, candidate] / lead - 1.0
+        gap_after = squares[after, candidate] / lead_after - 1.0
+        bend = 0.2 * (gap_before - 2.0 * gap + gap_after)
+        margin = where(bend > 0.0, bend, 0.0) + error / lead + 1e-6
+        rival = (gap_before < margin) | (gap < margin) | (gap_after < margin)
+        kept[candidate] = where(near & rival, 1.0, kept[candidate])
+
+
+@kernel
+def _shortlist_batches(
+    fits: Fits,
+    batch: Batch,
+    coordinates: Floats,
+    products: Floats,
+    ray: Floats,
+    factor: Lanes,
+    squares: Lanes,
+    profile: Lanes,
+    kept: Lanes,
+) -> None:
+    last = len(batch.cross) - 1
+    for index in range(len(kept)):
+        load(fits, index, batch, last - coordinates.shape[2], False)
+        unit, n_values = ray_unit(batch, ray), batch.power[last]
+        floor, best, live = spread(0.0), spread(np.inf), unit > 0.0
+        n_levels = 0
+        # The first turn looks at the far end, for a bound that ends the scan.
+        for level in range(-1, N_LEVELS if len(ray) else 1):
+            place(factor, ray, unit * np.sqrt(np.exp(LAST_LEVEL if level < 0 else level * SPACING) - 1))
+            rising = whiten(batch, factor)
+            least, error = _residual_squares(batch.cross, coordinates, products, squares[n_levels])
+            if level < 0:
+                floor = n_values * log(least)
+                continue
+            now = where(live, rising + n_values * log(least), np.inf)
+            profile[level, 0], profile[level, 1] = now, error
+            n_levels += 1
+            live &= floor + rising < best + 0.1
+            best = where(now < best, now, best)
+            if not any_lane(live):
+                break
+        for level in range(n_levels):
+            now = profile[level, 0]
+            after = profile[level + 1, 0] if level + 1 < n_levels else spread(np.inf)
+            before = profile[level - 1, 0] if level else after
+            near = (now < best + 0.1) | ((now < before) & (now < after) & (now < best + 2.0))
+            if any_lane(near):
+                _keep_rivals(squares, level, n_levels, near, profile[level, 1], kept[index])
+        if len(ray):
+            for candidate in range(kept.shape[1]):
+                kept[index, candidate] = where(live, 1.0, kept[index, candidate])

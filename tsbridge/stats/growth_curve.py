@@ -1,0 +1,173 @@
+"""Growth curves: each gene's best fractional polynomial under a mixed model."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from typing import Self
+
+import numpy as np
+from scipy import special
+
+from tsbridge._blocks import GeneBlocks
+from tsbridge._types import Bools, Floats, Ints
+from tsbridge.lmm.backend import Backend
+from tsbridge.lmm.inference import is_singular
+from tsbridge.lmm.problem import Problem, standardise
+from tsbridge.lmm.search import choose, refit
+
+from .curve_shape import describe_curves
+from .fractional_polynomial import TimeAxis, beside, subject_basis
+from .layout import Layout
+from .status import Status
+
+
+@dataclass(frozen=True)
+class Family:
+    """The candidate curves of one order."""
+
+    powers: Floats
+    problem: Problem
+    contrasts: Floats
+    """From the fitted coefficients to the level and those of `TimeAxis.terms`, then to the raw betas."""
+    to_effects: Floats
+    """From the fitted random effects to those of an intercept and `TimeAxis.terms`."""
+    at_times: Floats
+    """The terms at the distinct times."""
+
+    @classmethod
+    def of(cls, layout: Layout, axis: TimeAxis, powers: Floats, random: str) -> Self:
+        """`random` is "none", "intercept" or "curve". Samples are sorted by subject."""
+        (n_curves, order), n_common = powers.shape, layout.nuisance.shape[1]
+        terms = axis.terms(layout.time, powers)
+        fixed, to_coefficients = standardise(beside(layout.nuisance, terms))
+        curve = to_coefficients[:, [0, *range(n_common, n_common + order)]]
+        raw = axis.to_raw(powers) @ curve
+        curve[:, 0] += layout.covariates.mean(axis=0) @ to_coefficients[:, 1:n_common]
+        effects: Floats | None = None
+        to_effects = np.ones((n_curves, 1, 1))
+        if random == "curve":
+            effects, to_effects = subject_basis(terms)
+        elif random == "none":
+            effects, to_effects = terms[..., :0], to_effects[:, :0, :0]
+        groups = np.zeros(layout.n_samples, dtype=np.intp) if layout.subject is None else layout.subject
+        problem = Problem(groups, fixed[0, :, :n_common], fixed[..., n_common:], effects)
+        return cls(powers, problem, np.hstack([curve, raw]), to_effects, axis.terms(layout.times, powers))
+
+
+@dataclass(frozen=True)
+class Curves:
+    """Each gene's winner. A first-order curve has NaN in the places of the second term."""
+
+    powers: Floats
+    beta: Floats
+    """On the raw powers of shifted time, with the covariates at 0."""
+    coefficients: Floats
+    """The level at average covariates, and the coefficients of `TimeAxis.terms`."""
+    cov: Floats
+    df: Floats
+    """For a band: the least among the coefficients."""
+    relative_cov: Floats
+    """Of a subject's own intercept and coefficients, over the residual variance."""
+    aic: Floats
+    pval_nominal: Floats
+    pval_wald: Floats
+    sd_subject: Floats
+    sd_residual: Floats
+    max_change: Floats
+    peak_time: Floats
+    shape: Ints
+    singular: Bools
+    status: Ints
+
+    @classmethod
+    def blank(cls, n_genes: int) -> Self:
+        shapes = {"powers": (2,), "beta": (3,), "coefficients": (3,), "cov": (3, 3), "relative_cov": (3, 3)}
+        kinds = {"shape": np.int8, "singular": np.bool_, "status": np.int8}
+        return cls(
+            *(
+                np.zeros(n_genes, kinds[name])
+                if name in kinds
+                else np.full((n_genes, *shapes.get(name, ())), np.nan)
+                for name in (field.name for field in fields(cls))
+            )
+        )
+
+
+def fit_curves(genes: GeneBlocks, layout: Layout, families: Sequence[Family], backend: Backend) -> Curves:
+    n_fits = sum(len(family.powers) for family in families) + 1
+    return genes.map(
+        _fit_block,
+        layout,
+        families,
+        backend,
+        label="growth curves",
+        block_size=backend.block_size(n_fits),
+        processes=backend.processes,
+    )
+
+
+def _fit_block(
+    values: Floats, weights: Floats | None, layout: Layout, families: Sequence[Family], backend: Backend
+) -> Curves:
+    choice = choose(values, weights, [family.problem for family in families], backend)
+    curves = Curves.blank(values.shape[1])
+    curves.aic[:] = choice.aic
+    curves.status[:] = np.where(choice.able, Status.NOT_CONVERGED, Status.TOO_FEW_VALUES)
+    for index, family in enumerate(families):
+        won = choice.family == index
+        genes = slice(None) if won.all() else np.flatnonzero(won)
+        own = values[:, genes], None if weights is None else weights[:, genes]
+        _fill(curves, genes, *own, layout, family, choice.candidate[genes], backend)
+    return curves
+
+
+def _fill(
+    curves: Curves,
+    genes: slice | Ints,
+    values: Floats,
+    weights: Floats | None,
+    layout: Layout,
+    family: Family,
+    candidate: Ints,
+    backend: Backend,
+) -> None:
+    """Refit the genes that one family won, and write their results."""
+    fit = refit(values, weights, family.problem, candidate, family.contrasts, backend)
+    found, order, r = fit.estimates, family.powers.shape[1], family.problem.n_random
+    size, z = order + 1, found.value / found.se
+    curves.status[genes] = np.where(fit.converged, Status.OK, Status.NOT_CONVERGED)
+    curves.powers[genes, :order] = family.powers[candidate]
+    curves.coefficients[genes, :size] = found.value[:, :size]
+    curves.cov[genes, :size, :size] = found.cov[:, :size, :size]
+    curves.df[genes] = np.minimum.reduce(found.df.T[:size].copy())
+    curves.beta[genes, :size] = found.value[:, size : 2 * size]
+    curves.pval_wald[genes] = 2 * special.ndtr(-np.minimum(np.abs(z[:, size + 1]), np.abs(z[:, size + order])))
+    curves.pval_nominal[genes] = _joint_test(z[:, -order:], found.df[:, -order:])
+    curves.sd_residual[genes] = np.sqrt(found.sigma2)
+    if r:
+        to_effects = family.to_effects[candidate]
+        curves.relative_cov[genes, :r, :r] = to_effects @ fit.relative_cov @ to_effects.mT
+        curves.sd_subject[genes] = np.sqrt(found.sigma2 * np.einsum("gaa->g", fit.relative_cov))
+        curves.singular[genes] = is_singular(fit.relative_cov)
+    fitted = np.einsum("gtk,gk->gt", family.at_times[candidate], found.value[:, 1:size])
+    shape = describe_curves(_where_seen(fitted, values, layout), layout.times)
+    curves.shape[genes], curves.max_change[genes] = shape.code, shape.max_change
+    curves.peak_time[genes] = shape.peak_time
+
+
+def _where_seen(fitted: Floats, values: Floats, layout: Layout) -> Floats:
+    missing = np.isnan(values)
+    if missing.any():
+        order = np.argsort(layout.time_index, kind="stable")
+        starts = np.searchsorted(layout.time[order], layout.times)
+        fitted[np.logical_and.reduceat(missing[order], starts).T] = np.nan
+    return fitted
+
+
+def _joint_test(t: Floats, df: Floats) -> Floats:
+    """The F test of one or two independent contrasts, with their df combined as by Fai and Cornelius (1996)."""
+    if t.shape[1] == 1:
+        return 2 * special.stdtr(df[:, 0], -np.abs(t[:, 0]))
+    least = np.minimum(df[:, 0], df[:, 1])
+    with np.errstate(divide="ignore", invalid="ignore"):
+        joint = np.where(least > 2, 2 + 2 / (1 / (df[:, 0] - 2) + 1 / (df[:, 1] - 2)), least)
+    return np.exp(-joint / 2 * np.log1p((t[:, 0] ** 2 + t[:, 1] ** 2) / joint))
