@@ -16,6 +16,7 @@ from tsbridge._errors import NotApplicableError, TsbridgeError, warn
 from tsbridge._types import Bools, Floats, Ints
 from tsbridge.stats.fdr import benjamini_hochberg
 from tsbridge.stats.layout import Layout
+from tsbridge.stats.moderation import Pooling
 from tsbridge.stats.status import STATUS_LABELS, Status
 
 from .courses import Course, read_courses
@@ -51,6 +52,9 @@ class Task:
     @property
     def genes(self) -> GeneBlocks:
         return self.population.select(self.chosen)
+
+    def pooling(self, moderate: bool) -> Pooling:
+        return Pooling(moderate and self.may_pool, self.abundance)
 
     def pick(self, result: T) -> T:
         """From a result for the population, that for `genes`."""

@@ -9,6 +9,8 @@ from numpy.typing import ArrayLike
 
 from tsbridge._types import Floats, Ints
 
+from .linear_algebra import rank_within
+
 
 @dataclass(frozen=True)
 class Layout:
@@ -52,6 +54,12 @@ class Layout:
         return 2 * len(self.times) <= self.n_samples
 
     @property
+    def series(self) -> Ints | None:
+        """`subject`, unless so few samples are repeat visits that a subject's variance cannot be judged."""
+        repeats = self.n_samples - self.n_subjects
+        return self.subject if repeats >= min(10, self.n_samples / 4) else None
+
+    @property
     def time_indicators(self) -> Floats:
         """Samples x times."""
         return np.eye(len(self.times))[self.time_index]
@@ -60,3 +68,13 @@ class Layout:
     def nuisance(self) -> Floats:
         """The model of no change: an intercept and the covariates."""
         return np.column_stack([np.ones(self.n_samples), self.covariates])
+
+    def time_waves(self, count: int) -> Floats:
+        """Samples x cosines over the order of the times, slowest first. All of them span time as a factor."""
+        stage = (self.time_index + 0.5) / len(self.times)
+        return np.cos(np.pi * np.outer(stage, np.arange(1, min(count + 1, len(self.times)))))
+
+    def within_df(self, columns: Floats) -> int:
+        """The residual degrees of freedom that these columns and an intercept for each series leave."""
+        series = np.zeros(self.n_samples, dtype=np.intp) if self.series is None else self.series
+        return self.n_samples - int(series.max()) - 1 - rank_within(columns, series)

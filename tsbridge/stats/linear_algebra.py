@@ -16,12 +16,37 @@ def orthonormal_basis(columns: Floats, outside: Floats | None = None, tolerance:
     return basis[:, strength > tolerance]
 
 
+def sequential_basis(columns: Floats, outside: Floats) -> Floats:
+    """Gram-Schmidt: for each column that adds something to `outside` and to those before, what it adds."""
+    return _gram_schmidt(columns, outside)[0]
+
+
 def independent_columns(columns: Floats, outside: Floats) -> Ints:
     """Positions of the columns that add something to `outside` and to the columns before them."""
+    return _gram_schmidt(columns, outside)[1]
+
+
+def centre_within(columns: Floats, series: Ints) -> Floats:
+    """Each row less the mean of the rows of its series."""
+    sums = np.zeros((series.max() + 1, columns.shape[1]))
+    np.add.at(sums, series, columns)
+    return columns - sums[series] / np.bincount(series)[series, None]
+
+
+def rank_within(columns: Floats, series: Ints) -> int:
+    """How many dimensions the columns add to an intercept for each series."""
+    strength = np.linalg.svd(centre_within(orthonormal_basis(columns), series), compute_uv=False)
+    return int(np.count_nonzero(strength > 1e-8))
+
+
+def _gram_schmidt(columns: Floats, outside: Floats) -> tuple[Floats, Ints]:
     known, kept = orthonormal_basis(outside), []
-    for position in range(columns.shape[1]):
-        added = orthonormal_basis(columns[:, [position]], known)
-        if added.size:
-            known = np.column_stack([known, added])
+    n_outside = known.shape[1]
+    for position, column in enumerate(columns.T):
+        left = column - known @ (column @ known)
+        left -= known @ (left @ known)  # twice, since once loses orthogonality when little is left
+        length = np.linalg.norm(left)
+        if length > 1e-8 * np.linalg.norm(column):
+            known = np.column_stack([known, left / length])
             kept.append(position)
-    return np.array(kept, dtype=np.intp)
+    return known[:, n_outside:], np.array(kept, dtype=np.intp)

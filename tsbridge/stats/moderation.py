@@ -22,6 +22,17 @@ class Variances:
     prior_df: float = 0.0
 
 
+@dataclass(frozen=True)
+class Pooling:
+    """Whether variances are learned across genes, and along which trend."""
+
+    moderate: bool
+    abundance: Floats | None = None
+
+    def squeeze(self, variance: Floats, df: Floats) -> Variances:
+        return squeeze_variances(variance, df, self.abundance) if self.moderate else Variances(variance, df)
+
+
 def squeeze_variances(variance: Floats, df: Floats, abundance: Floats | None = None) -> Variances:
     """Shrink towards a scaled inverse chi-squared prior, fitted by the moments of the log variances.
 

@@ -69,6 +69,12 @@ class Projection:
         effects = np.where(known, effects, 0)
         return Squares(np.einsum("gc,gc->g", effects, effects), known @ np.ones(known.shape[1]))
 
+    def estimates(self, n_columns: int | None = None) -> tuple[Floats, Floats]:
+        """The contrasts, and their covariance per unit of residual variance, in a model of the first columns."""
+        loadings = self.loadings[:, :, :n_columns]
+        effects = np.nan_to_num(self.effects[:, : loadings.shape[2]])
+        return np.einsum("gcj,gj->gc", loadings, effects), loadings @ loadings.transpose(0, 2, 1)
+
 
 @dataclass(frozen=True)
 class Strata:
@@ -82,6 +88,13 @@ class Strata:
 class Amplitudes:
     squares: Squares
     leverage: Floats
+    """How much more a variance between amplitudes adds to the curve's estimate than to the mean square."""
+    concentration: Floats
+    """The share of the squares that one subject accounts for."""
+
+
+INF = 0.05
+POW = 0.5
 
 
 def project(
@@ -91,13 +104,16 @@ def project(
     ratio: Floats | None = None,
     contrasts: Floats | None = None,
 ) -> Projection:
-    """Generalised least squares at each gene's ratio of intercept variance to residual variance."""
+    """Generalised least squares at each gene's ratio of intercept variance to residual variance.
+
+    `contrasts` are rows of weights on the coefficients of a model of the first columns.
+    """
     n_genes, n_columns = values.shape[1], len(model.design)
     ratio = np.zeros(n_genes) if ratio is None else ratio
-    contrasts = np.empty((0, n_columns)) if contrasts is None else contrasts
+    contrasts = np.empty((0, 0)) if contrasts is None else contrasts
     lengths = np.linalg.norm(contrasts, axis=1)[:, None]
     effects, residual = np.empty((n_genes, n_columns)), np.empty((n_genes, 2))
-    loadings = np.empty((n_genes, len(contrasts), n_columns))
+    loadings = np.empty((n_genes, *contrasts.shape))
     unit = np.ascontiguousarray((contrasts / lengths).T)
     fill_effects(*_arguments(values, weights, model), ratio, unit, effects, loadings, residual)
     loadings *= lengths
@@ -114,9 +130,9 @@ def own_amplitudes(
     values: Floats, weights: Floats | None, model: LinearModel, ratio: Floats, direction: Floats
 ) -> Amplitudes:
     """How much subjects differ along each gene's `direction`, a unit vector of its first effects."""
-    out = np.empty((3, values.shape[1]))
+    out = np.empty((4, values.shape[1]))
     fill_amplitudes(*_arguments(values, weights, model), ratio, model.subject, direction, out)
-    return Amplitudes(Squares(out[0], out[1]), out[2])
+    return Amplitudes(Squares(out[0], out[1]), out[2], out[3])
 
 
 def gene_level(values: Floats) -> Floats:

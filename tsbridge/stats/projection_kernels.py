@@ -13,6 +13,8 @@ from tsbridge._types import Floats, Ints
 
 # A column is aliased when this share of its squared length is left.
 ALIASED = 1e-9
+# A subject who missed the visits that define a curve says little about its amplitude.
+INFORMATIVE = 0.05
 
 # Rows of [X y]: the weighted deviations from series means, those means, the cross-products within series,
 # and the columns' squared lengths. Then each series' total weight, and each sample's weight.
@@ -92,7 +94,7 @@ def _eliminate_mixed(work: Work, ratio: float, first: int, scale: Floats, factor
 @kernel
 def _whiten(factor: Floats, columns: Floats, whitened: Floats) -> None:
     """Forward substitution of each column."""
-    for row in range(len(factor) - 1):
+    for row in range(min(len(columns), len(factor) - 1)):
         for column in range(columns.shape[1]):
             whitened[row, column] = columns[row, column]
         for earlier in range(row):
@@ -129,7 +131,7 @@ def fill_effects(
             _whiten(factor, contrasts, whitened)
             for column in range(len(left)):
                 left[column] = 0.0
-                for row in range(last):
+                for row in range(len(contrasts)):
                     if factor[row, row] == 0:
                         unmatched = contrasts[row, column]
                         for earlier in range(row):
@@ -137,6 +139,7 @@ def fill_effects(
                         left[column] += abs(unmatched)
         for row in range(last):
             effects[gene, row] = factor[last, row] if factor[row, row] > 0 else np.nan
+        for row in range(len(contrasts)):
             for column in range(len(left)):
                 # A contrast that leans on an aliased column cannot be estimated.
                 loadings[gene, column, row] = whitened[row, column] if left[column] < 1e-6 else np.nan
@@ -168,6 +171,18 @@ def fill_strata(values: Floats, weights: Floats, design: Floats, starts: Ints, w
 
 
 @kernel
+def _concentration(amplitude: Floats, count: int) -> float:
+    """The largest share of one subject in the spread of the first `count` amplitudes."""
+    mean, largest, total = 0.0, 0.0, 0.0
+    for person in range(count):
+        mean += amplitude[person] / count
+    for person in range(count):
+        largest = max(largest, (amplitude[person] - mean) ** 2)
+        total += (amplitude[person] - mean) ** 2
+    return largest / total
+
+
+@kernel
 def fill_amplitudes(
     values: Floats,
     weights: Floats,
@@ -181,15 +196,15 @@ def fill_amplitudes(
 ) -> None:
     """Give each subject its own amplitude of the curve `direction`, a unit vector of effects.
 
-    Writes the SS and df that this takes from the residual within series, and the leverage: how much more
-    a variance between amplitudes adds to the curve's estimate than to that mean square.
+    Writes the SS and df that this takes from the residual within series, the leverage and the
+    concentration. `projection.Amplitudes` says what those are.
     """
     centred, means, within, lengths, totals, weight = work
     last, n_samples = design.shape
     n_subjects = subject[-1] + 1
     mixed, inner, own = np.empty((3, last + 1, last + 1))
     products, whitened = np.empty((2, last + 1, n_subjects))
-    scale, sizes, removal = np.empty(len(totals)), np.empty(n_subjects), np.empty(n_subjects)
+    scale, (sizes, removal, amplitude) = np.empty(len(totals)), np.empty((3, n_subjects))
     coefficient, curve, no_scale = np.empty(last), np.empty(n_samples), np.empty(0)
     for gene in range(values.shape[1]):
         first = _load(values, weights, gene, design, starts, work)[1]
@@ -211,15 +226,25 @@ def fill_amplitudes(
             for row in range(last + 1):
                 products[row, subject[sample]] += weighted * centred[row, sample]
         _whiten(inner, products, whitened)
-        size, square, absorbed = 0.0, 0.0, 0.0
+        greatest = 0.0
         for person in range(n_subjects):
-            informative = sizes[person] > 1e-12
-            removal[person] = -1 / sizes[person] if informative else 0.0
-            df += informative
+            greatest = max(greatest, sizes[person])
+        size, square, unabsorbed, n_own = 0.0, 0.0, 0.0, 0
+        for person in range(n_subjects):
             size += sizes[person]
             square += sizes[person] ** 2
-            for row in range(last):
-                absorbed += whitened[row, person] ** 2
+            removal[person] = 0.0
+            if sizes[person] > max(INFORMATIVE * greatest, ALIASED):
+                removal[person] = -1 / sizes[person]
+                df += 1
+                left, departure = sizes[person], products[last, person]
+                for row in range(last):
+                    left -= whitened[row, person] ** 2
+                    departure -= whitened[row, person] * inner[last, row]
+                unabsorbed += left
+                if left > ALIASED:
+                    amplitude[n_own] = departure / np.sqrt(left)
+                    n_own += 1
         df += _eliminate(within, products, removal, lengths, 0, own)
         out[0, gene], out[1, gene] = max(inner[last, last] - own[last, last], 0.0), df
-        out[2, gene] = square / size * df / (size - absorbed)
+        out[2, gene], out[3, gene] = square / size * df / unabsorbed, _concentration(amplitude, n_own)

@@ -6,6 +6,7 @@ candidate keeps a share M(u) of their sum of squares, and the distribution of M 
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import Self
 
 import numpy as np
@@ -16,7 +17,7 @@ from tsbridge._types import Floats
 from .tails import f_tail
 
 N_DIRECTIONS = 16_384
-BALANCE_LEVEL = 1e-3
+BALANCE_LEVEL = 2e-3
 
 
 @dataclass(frozen=True)
@@ -25,20 +26,20 @@ class Search:
 
     families: Sequence[Floats]
     handicaps: Floats
-    """What each family's sum of squares is multiplied by, so that each wins equally often in noise."""
+    """What each family's sum of squares is multiplied by."""
     shares: Floats
     chances: Floats
 
     @classmethod
-    def of(cls, families: Sequence[Floats]) -> Self:
+    def of(cls, families: Sequence[Floats], budgets: Sequence[float]) -> Self:
+        """Handicap the families so that, alone, they would raise false alarms in the ratio of `budgets`."""
         k = families[0].shape[2]
-        # The seed fixes a table of the design, as the nodes of a quadrature would.
-        directions = np.random.default_rng(0).standard_normal((N_DIRECTIONS, k))
-        directions /= np.linalg.norm(directions, axis=1, keepdims=True)
+        directions, weights = _directions(k)
         kept = np.array([_kept_squares(family, directions).max(axis=0) for family in families])
-        cuts = np.array([_critical_value(*_bin(shares), k) for shares in kept])
-        handicaps = cuts.max() / cuts
-        return cls(families, handicaps, *_bin((handicaps[:, None] * kept).max(axis=0)))
+        levels = BALANCE_LEVEL * np.array(budgets)
+        cuts = np.array([_cut(*_bin(own, weights), k, level) for own, level in zip(kept, levels, strict=True)])
+        handicaps = cuts.min() / cuts
+        return cls(families, handicaps, *_bin((handicaps[:, None] * kept).max(axis=0), weights))
 
     def best(self, effects: Floats) -> tuple[Floats, Floats]:
         """Each gene's largest handicapped sum of squares, and the winner's fitted effects."""
@@ -46,8 +47,8 @@ class Search:
         for family, handicap in zip(self.families, self.handicaps, strict=True):
             squares = _kept_squares(family, effects)
             top = handicap * squares.max(axis=0)
-            wins = top > statistic
-            axes = family[squares.argmax(axis=0)[wins]]
+            wins = np.flatnonzero(top > statistic)
+            axes = family[squares[:, wins].argmax(axis=0)]
             statistic[wins] = top[wins]
             fitted[wins] = np.einsum("gd,gdk->gk", np.einsum("gdk,gk->gd", axes, effects[wins]), axes)
         return statistic, fitted
@@ -58,20 +59,40 @@ class Search:
         return f_tail(statistic[:, None] / (k * self.shares), k, df) @ self.chances
 
 
+@cache
+def _directions(k: int) -> tuple[Floats, Floats]:
+    """Points on the sphere and their weights: a quadrature, so its seed is fixed.
+
+    Candidates lie near the first few axes, and the far tail comes from directions near a candidate. Half of
+    the points are therefore drawn close to those axes.
+    """
+    spread = np.where(np.arange(k) < 3, 1, 0.3)
+    points = np.random.default_rng(0).standard_normal((N_DIRECTIONS, k))
+    points[::2] *= spread
+    points /= np.linalg.norm(points, axis=1, keepdims=True)
+    weights = 1 / (1 + np.linalg.norm(points / spread, axis=1) ** -k / spread.prod())
+    return points, weights / weights.sum()
+
+
 def _kept_squares(family: Floats, effects: Floats) -> Floats:
     """Candidates x genes."""
-    return sum(np.square(family[:, axis] @ effects.T) for axis in range(family.shape[1]))
+    squares = np.zeros((len(family), len(effects)))
+    for axis in range(family.shape[1]):
+        along = family[:, axis] @ effects.T
+        squares += np.square(along, out=along)
+    return squares
 
 
-def _bin(shares: Floats) -> tuple[Floats, Floats]:
+def _bin(shares: Floats, weights: Floats) -> tuple[Floats, Floats]:
     """A short list of values and their chances. Bins narrow towards the top, which decides the far tail."""
-    falling = np.sort(shares)[::-1]
-    edges = np.unique(np.round(len(shares) * np.linspace(0, 1, 33) ** 2.5).astype(int))
-    counts = np.diff(edges)
-    return np.add.reduceat(falling, edges[:-1]) / counts, counts / len(shares)
+    falling = np.argsort(shares)[::-1]
+    starts = np.unique(np.round(len(shares) * np.linspace(0, 1, 32, endpoint=False) ** 2).astype(int))
+    chances = np.add.reduceat(weights[falling], starts)
+    return np.add.reduceat((shares * weights)[falling], starts) / chances, chances
 
 
-def _critical_value(shares: Floats, chances: Floats, k: int) -> float:
-    cuts = special.chdtri(k, BALANCE_LEVEL) * np.linspace(1.05, 0.1, 40)
+def _cut(shares: Floats, chances: Floats, k: int, level: float) -> float:
+    """The sum of squares that noise of known variance exceeds with this chance."""
+    cuts = special.chdtri(k, level) * np.linspace(1.05, 0.05, 21)
     tails = special.chdtrc(k, cuts[:, None] / shares) @ chances
-    return float(np.interp(np.log(BALANCE_LEVEL), np.log(tails), cuts))
+    return float(np.interp(np.log(level), np.log(tails), cuts))

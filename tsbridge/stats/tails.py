@@ -24,13 +24,13 @@ def f_tail(statistic: ArrayLike, df1: ArrayLike, df2: ArrayLike) -> Floats:
 
 
 _STEP = 0.125
-_LOG_STATISTICS = np.arange(-7, 14, _STEP)
+_LOG_STATISTICS = np.arange(-7, 20, _STEP)
 _DF_STEP = 0.15
 
 
 @dataclass(frozen=True)
 class TailTable:
-    """A tail area that is too slow to compute for every gene, interpolated to about 0.1%.
+    """A tail area that is too slow to compute for every gene, interpolated to about 0.3%.
 
     It holds log(-log p), which is nearly straight in the logs of the statistic and the degrees of freedom.
     """
