@@ -56,11 +56,14 @@ fit_gene <- function(model, y, weights) {
   model$reTrms$Lambdat@x <- model$reTrms$Lambdat@x + 0
   deviance <- lme4::mkLmerDevfun(model$fr, model$X, model$reTrms, REML = model$REML)
   fit <- minimise(deviance, start, model$reTrms$lower)
-  if (fit$warned || (length(start) > 1 && any(fit$theta[start == 1] < 0.05))) {
-    # With a variance near 0, the bound can hold the search on the wrong side of a correlation. The
-    # deviance ignores the sign of each column of the factor, so the bound may simply be lifted.
-    again <- minimise(deviance, fit$theta + 0.1 * start, rep(-Inf, length(start)))
-    if (again$deviance < fit$deviance + 1e-7) fit <- again
+  # With a variance near 0, the search can stall, or be held by the bound on the wrong side of a correlation.
+  # The deviance ignores the sign of each column of the factor, so a new search may do without the bound.
+  for (retry in 1:3) {
+    if (!fit$warned && (length(start) == 1 || all(abs(fit$theta[start == 1]) > 0.05))) break
+    again <- minimise(deviance, start / (2 * retry), rep(-Inf, length(start)))
+    gain <- fit$deviance - again$deviance
+    if (gain > 0 || (fit$warned && gain > -1e-6)) fit <- again
+    if (gain < 1e-5) break
   }
   if (is.finite(fit$deviance)) fit
 }
