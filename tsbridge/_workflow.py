@@ -9,7 +9,8 @@ from anndata import AnnData
 
 from tsbridge import pp, tl
 from tsbridge._adata.courses import read_courses
-from tsbridge._adata.record import read_record, update_record
+from tsbridge._adata.derived import make_writable
+from tsbridge._adata.record import update_record
 from tsbridge._errors import NotApplicableError, TsbridgeError, close_matches, listing, warn
 
 CORE_METHODS = ("loocv", "quadratic", "growth_curve")
@@ -69,7 +70,7 @@ def run(
     if copy:
         adata = adata.to_memory(copy=True) if adata.isbacked else adata.copy()
     with _restored_on_failure(adata):
-        _normalize_once(adata, {"scale": scale, **params.get("normalize", {})}, n_jobs)
+        _call("normalize", adata, {"scale": scale, **params.get("normalize", {})}, n_jobs)
         keys, skipped = _run_methods(adata, chosen, params, n_jobs, may_skip=not named)
         if gene_sets is not None:
             options = {**_labelling(keys, params), "gene_sets": gene_sets, **params.get("enrich", {})}
@@ -112,12 +113,6 @@ def _call(step: str, adata: AnnData, options: Mapping[str, Any], n_jobs: int | N
     return options.get("key_added") or step
 
 
-def _normalize_once(adata: AnnData, options: Mapping[str, Any], n_jobs: int | None) -> None:
-    done = read_record(adata, "scale")
-    if not done or any(value not in ("auto", done.get(name)) for name, value in options.items()):
-        _call("normalize", adata, options, n_jobs)
-
-
 def _run_methods(
     adata: AnnData, methods: Sequence[str], params: Params, n_jobs: int | None, *, may_skip: bool
 ) -> tuple[dict[str, str], dict[str, str]]:
@@ -150,12 +145,12 @@ def _labelling(keys: Mapping[str, str], params: Params) -> dict[str, str]:
 @contextmanager
 def _restored_on_failure(adata: AnnData) -> Iterator[None]:
     """Steps replace matrices and never write into them, so keeping references is enough."""
-    tables = {"obs": adata.obs.copy(), "var": adata.var.copy()}
-    mappings = {slot: dict(getattr(adata, slot)) for slot in ("layers", "varm", "uns")}
-    matrix = {} if adata.isbacked else {"X": adata.X}
+    make_writable(adata)
+    saved = {slot: getattr(adata, slot).copy() for slot in ("obs", "var")}
+    saved |= {slot: dict(getattr(adata, slot)) for slot in ("layers", "varm", "uns")} | {"X": adata.X}
     try:
         yield
     except BaseException:
-        for slot, value in {**tables, **mappings, **matrix}.items():
+        for slot, value in saved.items():
             setattr(adata, slot, value)
         raise

@@ -1,0 +1,106 @@
+"""From the files and options of a command to its output."""
+
+import json
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import typer
+from anndata import AnnData
+
+import tsbridge as tsb
+from tsbridge._adata.design import has_design
+from tsbridge._adata.record import read_record
+from tsbridge._blocks.workers import count_workers
+from tsbridge._errors import TsbridgeError, listing
+from tsbridge._workflow import METHODS, Params, check_request
+from tsbridge.io.results import write_table
+from tsbridge.report._summary import summary_text
+
+from ._folder import OutputFolder, Writer
+
+REPORT = "report.html"
+
+
+@dataclass(frozen=True)
+class Request:
+    out: Path
+    title: str
+    inputs: Sequence[Path] = ()
+    scale: str = "auto"
+    methods: Sequence[str] = ()
+    params: Params = field(default_factory=dict)
+    gene_sets: Path | None = None
+    n_jobs: int | None = None
+    scheduler: str | None = None
+    formats: Sequence[str] = ("h5ad",)
+    report: bool = True
+
+
+def read_params(path: Path | None, shortcuts: Mapping[tuple[str, str], str | None]) -> Params:
+    """The file's options, overridden by those that have a flag of their own."""
+    try:
+        params = {} if path is None else json.loads(path.read_bytes())
+    except ValueError as error:
+        raise TsbridgeError(f"{path} is not valid JSON: {error}.") from None
+    check_request((), params)
+    for (step, name), value in shortcuts.items():
+        if value is not None:
+            params.setdefault(step, {})[name] = value
+    return params
+
+
+def read_study(files: Sequence[Path], samples: Path | None, options: Mapping[str, Any]) -> AnnData:
+    given = {name: value for name, value in options.items() if value is not None}
+    adata = tsb.read(files[0] if len(files) == 1 else files, samples=samples, **given)
+    if not has_design(adata):
+        columns = listing(adata.obs.columns, most=30)
+        how = f"Choose it with --time from: {columns}." if columns else "Give --samples and --time, or --pattern."
+        raise TsbridgeError(f"{files[0].name} does not say which column holds the time. {how}")
+    return adata
+
+
+def analyse(load: Callable[[], AnnData], request: Request) -> None:
+    check_request(request.methods, request.params)
+    n_workers = count_workers(request.n_jobs)
+    folder = OutputFolder(request.out, request.inputs)
+    objects = [f"results.{suffix}" for suffix in request.formats]
+    folder.check([*objects, *(f"{method}.tsv" for method in request.methods or METHODS)])
+    with _cluster(request.scheduler):
+        adata = load()
+        tsb.run(
+            adata,
+            scale=request.scale,
+            methods=request.methods,
+            params=request.params,
+            gene_sets=request.gene_sets,
+            n_jobs=request.n_jobs,
+        )
+        keys = list(read_record(adata, "run")["keys"])
+        writers: dict[str, Writer] = {name: partial(tsb.write, adata) for name in objects}
+        writers |= {f"{key}.tsv": partial(_write_result, adata, key) for key in keys}
+        if request.report:
+            writers[REPORT] = partial(tsb.report.write, adata, keys=keys, title=request.title)
+        summary = summary_text(adata, keys)
+        folder.write(writers, n_workers)
+    typer.echo(f"{summary}\n\nWritten to {request.out}: {', '.join(writers)}")
+
+
+def _write_result(adata: AnnData, key: str, path: Path) -> None:
+    write_table(tsb.get.results(adata, key), path)
+
+
+def _cluster(address: str | None) -> AbstractContextManager[Any]:
+    if address is None:
+        return nullcontext()
+    try:
+        from distributed import Client
+    except ImportError:
+        raise TsbridgeError("--scheduler needs Dask: pip install 'tsbridge[dask]'") from None
+    try:
+        return Client(address)
+    except (OSError, ValueError) as error:
+        raise TsbridgeError(f"Cannot reach a Dask scheduler at {address!r}: {error}") from None

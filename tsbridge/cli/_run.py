@@ -1,0 +1,112 @@
+"""The options of `tsbridge run` and `tsbridge demo`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+import tsbridge as tsb
+
+
+def _column(text: str) -> Any:
+    return Option(metavar="COLUMN", help=text)
+
+
+def _file(text: str) -> Any:
+    return Option(exists=True, dir_okay=False, metavar="FILE", help=text)
+
+
+Out = Annotated[Path, Option(file_okay=False, metavar="DIR", help="Folder for the results.")]
+
+
+def demo(out: Out = Path("tsbridge_demo")) -> None:
+    """Analyse a simulated cohort, with no network and no R."""
+    from ._analysis import Request, analyse
+
+    typer.echo("This cohort is simulated: 10% of its genes change, and 15% of its visits are missed.\n")
+    analyse(lambda: tsb.datasets.simulate(n_subjects=10, missed=0.15), Request(out, title="Simulated cohort"))
+
+
+def run(
+    files: Annotated[list[Path], Argument(exists=True, metavar="FILE", help="The expression values.")],
+    out: Out,
+    samples: Annotated[Path | None, _file("Table with one row for each sample.")] = None,
+    time: Annotated[str | None, _column("Times: numbers, or labels such as '30 min'.")] = None,
+    subject: Annotated[str | None, _column("Who or what was sampled repeatedly.")] = None,
+    group: Annotated[str | None, _column("Treatments or strains.")] = None,
+    baseline: Annotated[str | None, Option(metavar="LABEL", help="The group that starts all others.")] = None,
+    technical: Annotated[str | None, _column("Samples that share this label are averaged.")] = None,
+    covariates: Annotated[list[str] | None, _column("Adjust for these. Repeat it, or use commas.")] = None,
+    time_unit: Annotated[str | None, Option(metavar="UNIT", help="s, min, h, d, week, month or year.")] = None,
+    pattern: Annotated[
+        str | None, Option(metavar="REGEX", help="Named groups take the design from the sample names.")
+    ] = None,
+    since: Annotated[
+        str | None, Option(metavar="START", help="Count dates from the first of the study, or of each subject.")
+    ] = None,
+    genes: Annotated[Path | None, _file("Table of gene annotation.")] = None,
+    sheet: Annotated[str | None, Option(metavar="NAME", help="The sheet of an Excel file.")] = None,
+    decimal: Annotated[str | None, Option(metavar="MARK", help="The decimal mark, if it is ambiguous.")] = None,
+    gene: Annotated[str | None, _column("The gene names of a long table.")] = None,
+    value: Annotated[str | None, _column("The measurements of a long table.")] = None,
+    layer: Annotated[str | None, Option(metavar="NAME", help="The assay or layer to analyse.")] = None,
+    scale: Annotated[str, Option(metavar="NAME", help="auto, counts, linear or as_is.")] = "auto",
+    method: Annotated[
+        list[str] | None,
+        Option(
+            metavar="NAME",
+            help="Run only this; repeatable. loocv, quadratic, growth_curve, compare_groups, anova, spline, "
+            "order_restricted or normality. [default: the first four, where they apply]",
+        ),
+    ] = None,
+    time_transform: Annotated[
+        str | None, Option(metavar="NAME", help="For quadratic: log, log1p or sqrt.")
+    ] = None,
+    backend: Annotated[
+        str | None, Option(metavar="NAME", help="For growth_curve: batched (default), lme4 or statsmodels.")
+    ] = None,
+    gene_sets: Annotated[Path | None, _file("GMT file or gene-to-term table, for enrichment.")] = None,
+    params: Annotated[Path | None, _file('Any other option, as {"quadratic": {"alpha0": 0.01}}.')] = None,
+    xlsx: Annotated[bool, Option("--xlsx", help="Also write results.xlsx, one sheet a method.")] = False,
+    rds: Annotated[bool, Option("--rds", help="Also write results.rds, a SummarizedExperiment.")] = False,
+    report: Annotated[bool, Option(help="Write report.html.")] = True,
+    n_jobs: Annotated[int | None, Option(metavar="N", help="Workers. [default: all cores]")] = None,
+    backed: Annotated[bool, Option("--backed", help="Leave an .h5ad or zarr matrix on disk.")] = False,
+    scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Dask cluster.")] = None,
+) -> None:
+    """Normalise, run each method that the design allows, and write the results.
+
+    FILE is a table of genes x samples, a long table, or a file from GEO, GenePattern, featureCounts (one or
+    many), Excel, R (.rds) or AnnData (.h5ad, zarr).
+
+    \b
+      tsbridge run expression.tsv --samples samples.tsv \\
+          --time time --subject subject --out out
+    """
+    from ._analysis import Request, analyse, read_params, read_study
+
+    shortcuts = {("quadratic", "time_transform"): time_transform, ("growth_curve", "backend"): backend}
+    request = Request(
+        out,
+        title=files[0].name,
+        inputs=[path for path in (*files, samples, genes, gene_sets, params) if path is not None],
+        scale=scale,
+        methods=_split(method),
+        params=read_params(params, shortcuts),
+        gene_sets=gene_sets,
+        n_jobs=n_jobs,
+        scheduler=scheduler,
+        formats=["h5ad", *["xlsx"] * xlsx, *["rds"] * rds],
+        report=report,
+    )
+    options = {
+        **{"time": time, "subject": subject, "group": group, "baseline": baseline, "technical": technical},
+        **{"covariates": _split(covariates) or None, "time_unit": time_unit, "pattern": pattern, "since": since},
+        **{"genes": genes, "sheet": sheet, "decimal": decimal, "gene": gene, "value": value, "layer": layer},
+    }
+    analyse(lambda: read_study(files, samples, {**options, "backed": backed}), request)
+
+
+def _split(values: list[str] | None) -> list[str]:
+    return [item.strip() for value in values or () for item in value.split(",")]

@@ -1,0 +1,55 @@
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+
+from tsbridge._adata.courses import Course, whole_study
+from tsbridge._adata.design import read_design
+from tsbridge._adata.expression import get_matrix
+from tsbridge._adata.gene_names import find_genes
+from tsbridge._blocks import GeneBlocks
+from tsbridge._errors import TsbridgeError, listing
+from tsbridge._types import Floats, Ints
+
+
+def observations(
+    adata: AnnData, genes: str | Sequence[str], *, group: str | None = None, layer: str | None = None
+) -> pd.DataFrame:
+    """The points behind a gene's curve, as a long table.
+
+    Parameters
+    ----------
+    adata
+        Samples x genes, with its design declared.
+    genes
+        One name or several.
+    group
+        Keep only this group's samples and those of a shared baseline.
+    layer
+        The layer to read, or ``X``.
+
+    Returns
+    -------
+    Columns ``gene``, ``sample``, ``group`` and ``subject`` (where declared), ``time`` and ``value``.
+    Technical replicates are averaged, as they are for the tests, and missing values are left out.
+    """
+    design = read_design(adata)
+    study, positions = whole_study(adata.obs, design), find_genes(adata, genes)
+    values = read_values(adata, study, positions, layer)
+    keep = ~np.isnan(values)
+    if group is not None:
+        known = [] if study.groups is None else list(dict.fromkeys(study.groups))
+        if study.groups is None or str(group) not in known:
+            raise TsbridgeError(f"There is no group {group!r}. The groups are: {listing(known, 20) or 'none'}.")
+        keep &= ((study.groups == str(group)) | (study.groups == design.baseline))[:, None]
+    gene, sample = np.nonzero(keep.T)
+    columns = {"sample": study.names, "group": study.groups, "subject": study.subjects, "time": study.layout.time}
+    described = {name: column[sample] for name, column in columns.items() if column is not None}
+    return pd.DataFrame({"gene": adata.var_names[positions[gene]], **described, "value": values[sample, gene]})
+
+
+def read_values(adata: AnnData, course: Course, genes: Ints, layer: str | None) -> Floats:
+    """A course's samples x a few genes, in the order given."""
+    rising, order = np.unique(genes, return_inverse=True)
+    return course.restrict(GeneBlocks.of(get_matrix(adata, layer))).select(rising).read()[0][:, order]

@@ -1,0 +1,166 @@
+import json
+from collections.abc import Mapping, Sequence
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+
+from tsbridge import get
+from tsbridge._adata.courses import Course, read_courses, whole_study
+from tsbridge._adata.design import read_design
+from tsbridge._adata.slots import Stored, load_record, load_runs, stored_keys
+from tsbridge._errors import TsbridgeError
+from tsbridge._files import replacing
+from tsbridge.pl._palette import group_colours
+from tsbridge.pl._results import liveliest_run
+from tsbridge.pl._time_axis import TimeAxis, format_time
+
+from ._genes import pack_genes
+from ._methods import describe_methods, in_reading_order
+from ._summary import ENRICHMENT_LEVEL, describe_design, skipped_methods, tallies
+
+MOST_TERMS = 10
+MOST_TABULATED_TIMES = 20
+
+
+def write(
+    adata: AnnData,
+    path: str | PathLike[str],
+    *,
+    keys: Sequence[str] | None = None,
+    title: str = "Time-course analysis",
+) -> None:
+    """Write one HTML file that shows the analysis and works offline.
+
+    The page holds the expression values, sample names and subjects' series, so share it as you would the
+    data. To stay under 25 MB it lists at most 100,000 genes, and fewer if there are over about 60 samples:
+    those with the smallest p-values. It says so when any are left out.
+
+    Parameters
+    ----------
+    adata
+        The analysed data.
+    path
+        The file, which is replaced only once the new page is complete.
+    keys
+        The results to show. By default, all that are stored.
+    title
+        The page's heading.
+    """
+    path = Path(path).expanduser()
+    if path.suffix.lower() not in (".html", ".htm"):
+        raise TsbridgeError(f"Cannot write a report to {path.name}: the name must end in .html.")
+    keys = (
+        [keys] if isinstance(keys, str) else in_reading_order(adata, stored_keys(adata)) if keys is None else keys
+    )
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(__file__).with_name("page")),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+    )
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
+    page = environment.get_template("report.html").render(title=title, **_contents(adata, keys))
+    try:
+        with replacing(path) as scratch:
+            scratch.write_text(page, encoding="utf-8")
+    except OSError as error:
+        raise TsbridgeError(f"Cannot write {path}: {error.strerror or error}.") from error
+
+
+def _contents(adata: AnnData, keys: Sequence[str]) -> dict[str, Any]:
+    records = {key: load_record(adata, key) for key in keys}
+    results = {key: load_runs(adata, key) for key, record in records.items() if "tables" in record}
+    if not results:
+        raise TsbridgeError("There are no results for genes to report. Call tsb.run(adata) first.")
+    layers = {stored.params.get("layer") for stored in results.values() if "pval" in stored.runs[0].table}
+    if len(layers) > 1:
+        raise TsbridgeError("These results come from different layers. Choose those of one layer with keys=.")
+    layer = next(iter(layers), None)
+    study, axis = whole_study(adata.obs, read_design(adata)), TimeAxis.of(adata)
+    quality = get.sample_quality(adata, layer=layer)
+    data = {
+        **pack_genes(adata, results, study, axis, layer),
+        **_opening_view(results),
+        **_sample_data(adata, study, axis),
+        "quality": _quality_data(quality, axis),
+    }
+    return {
+        "data": data,
+        "n_genes": adata.n_vars,
+        "design": describe_design(adata),
+        "visits": _visits(study),
+        "outliers": list(quality.index[quality["outlier"]]),
+        "tallies": list(tallies(adata, keys)),
+        "skipped": skipped_methods(adata),
+        "has_labels": any("counts" in column for column in data["columns"]),
+        "enrichments": {key: _best_terms(r["table"]) for key, r in records.items() if r["method"] == "enrich"},
+        "most_terms": MOST_TERMS,
+        "enrichment_level": ENRICHMENT_LEVEL,
+        "methods": describe_methods(adata, records),
+    }
+
+
+def _opening_view(results: Mapping[str, Stored]) -> dict[str, Any]:
+    """The table opens on the growth curves, or else another test, in the group where most happens."""
+    groups = list(
+        dict.fromkeys(r.group for stored in results.values() for r in stored.runs if r.group is not None)
+    )
+    tests = [key for key, stored in results.items() if "padj" in stored.runs[0].table]
+    first = min(tests, key=lambda key: {"growth_curve": 0, "loocv": 2}.get(results[key].method, 1), default=None)
+    group = None if first is None else liveliest_run(results[first], None).group
+    return {"groups": groups or [None], "first_key": first, "first_group": group or next(iter(groups), None)}
+
+
+def _sample_data(adata: AnnData, study: Course, axis: TimeAxis) -> dict[str, Any]:
+    samples = pd.DataFrame(
+        {"name": study.names, "group": study.groups, "position": axis.position(study.layout.time)}
+    )
+    row = pd.Index(study.names).get_indexer
+    series = [
+        {"group": course.group, "samples": row(course.names[course.layout.subject == subject]).tolist()}
+        for course in read_courses(adata)
+        for subject in range(course.layout.n_subjects)
+    ]
+    ticks = [(float(axis.position(np.array(time))), text) for time, text in axis.ticks().items()]
+    return {
+        "samples": _records(samples),
+        "series": series,
+        "colours": list(group_colours(adata).items()),
+        "axis": {"label": axis.label, "ticks": ticks},
+    }
+
+
+def _quality_data(quality: pd.DataFrame, axis: TimeAxis) -> dict[str, Any]:
+    ordered = quality.sort_values([name for name in ("group", "time") if name in quality], kind="stable")
+    samples = ordered.assign(name=ordered.index, position=axis.position(ordered["time"].to_numpy()))
+    samples["tip"] = [
+        f"{row.name}\ntime {format_time(row.time)} {axis.unit or ''}\n{row.missing:.0%} missing"
+        for row in samples.itertuples()
+    ]
+    return {"samples": _records(samples), "explained": quality.attrs["explained"]}
+
+
+def _records(table: pd.DataFrame) -> list[dict[str, Any]]:
+    """With null for NaN, which JSON lacks."""
+    return json.loads(table.to_json(orient="records", double_precision=5))
+
+
+def _visits(study: Course) -> dict[str, Any] | None:
+    layout = study.layout
+    if len(layout.times) > MOST_TABULATED_TIMES:
+        return None
+    groups = np.full(layout.n_samples, "") if study.groups is None else study.groups
+    rows = {group: np.bincount(layout.time_index, groups == group).astype(int) for group in np.unique(groups)}
+    return {"times": [format_time(time) for time in layout.times], "rows": rows}
+
+
+def _best_terms(table: pd.DataFrame) -> list[dict[str, Any]]:
+    lists = [name for name in ("group", "label") if name in table]
+    return (
+        table[table["padj"] <= ENRICHMENT_LEVEL].groupby(lists, observed=True).head(MOST_TERMS).to_dict("records")
+    )
