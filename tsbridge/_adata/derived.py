@@ -14,48 +14,61 @@ from tsbridge._types import Floats, Matrix
 VALUES_PER_CHUNK = 1_000_000
 
 
-def in_memory(matrix: Matrix) -> bool:
-    return isinstance(matrix, np.ndarray) or sparse.issparse(matrix)
-
-
 def derive(matrix: Matrix, function: Callable[[Floats], Floats], n_jobs: int | None) -> Matrix:
     """`function` sees all samples of some genes, and returns an array of that shape."""
-    if in_memory(matrix):
+    if isinstance(matrix, np.ndarray) or sparse.issparse(matrix):
         return GeneBlocks.of(matrix, n_jobs=n_jobs).map(_by_gene, function).T
-    require_dask()
+    _require_dask()
     import dask.array
 
-    lazy = matrix if isinstance(matrix, dask.array.Array) else dask.array.from_array(matrix, chunks=-1)
-    if lazy.numblocks[0] > 1 or lazy.numblocks[1] == 1:
-        lazy = lazy.rechunk(gene_chunks(matrix.shape))
+    if not isinstance(matrix, dask.array.Array):
+        lazy = dask.array.from_array(matrix, _gene_chunks(matrix.shape), asarray=False, meta=np.empty((0, 0)))
+    else:
+        lazy = matrix if matrix.numblocks[0] == 1 else matrix.rechunk(_gene_chunks(matrix.shape))
     return lazy.map_blocks(partial(_on_chunk, function), meta=np.empty((0, 0)))
 
 
-def gene_chunks(shape: tuple[int, int]) -> tuple[int, int]:
+def _gene_chunks(shape: tuple[int, ...]) -> tuple[int, int]:
     """Dask chunks of whole genes."""
     return max(shape[0], 1), max(min(VALUES_PER_CHUNK // max(shape[0], 1), shape[1]), 1)
 
 
 def lazy_element(element: Matrix) -> Matrix:
     """An HDF5 or zarr matrix as a Dask array, which opens the file anew wherever it is computed."""
-    require_dask()
+    _require_dask()
     from anndata.experimental import read_elem_lazy
 
     encoding = element.attrs.get("encoding-type")
     if encoding == "csr_matrix":
         return read_elem_lazy(element)
     shape = tuple(map(int, element.attrs["shape"])) if encoding == "csc_matrix" else element.shape
-    return read_elem_lazy(element, chunks=gene_chunks(shape))
+    return read_elem_lazy(element, chunks=_gene_chunks(shape))
 
 
-def release_file(adata: AnnData, lazy_x: Matrix) -> None:
-    """Leave anndata's backed mode, in which a new X would be written over the file's."""
-    adata.file.close()
-    adata.file.filename = None
-    adata.X = lazy_x
+def make_writable(adata: AnnData) -> None:
+    """Let a new X replace the old. In a view it would be written into the parent, and in backed mode the file."""
+    if adata.isbacked:
+        if adata.is_view:
+            raise TsbridgeError(
+                "This is a view of a backed AnnData. Open the file with tsb.read(path, backed=True)."
+            )
+        lazy = lazy_element(adata.file["X"])
+        adata.file.close()
+        adata.file.filename = None
+        adata.X = lazy
+    elif adata.is_view:
+        adata.obs = adata.obs.copy()  # assigning a slot gives a view data of its own
 
 
-def require_dask() -> None:
+def same_values(first: Matrix, second: Matrix) -> bool:
+    """Matrices on disk are not read to find out."""
+    if sparse.issparse(first) and sparse.issparse(second):
+        return (first != second).nnz == 0
+    dense = isinstance(first, np.ndarray) and isinstance(second, np.ndarray)
+    return first is second or (dense and np.array_equal(first, second, equal_nan=True))
+
+
+def _require_dask() -> None:
     try:
         import dask.array  # noqa: F401
     except ImportError:

@@ -54,7 +54,9 @@ def holds_dates(column: pd.Series) -> bool:
     if column.dtype.kind in "iuf":
         # Spreadsheets count days from 1900, and people write 20240131.
         return "date" in str(column.name).casefold() and bool(column.min() > 20_000)
-    return column.dtype.kind == "M" or bool(len(column) and _DATE.match(str(column.iloc[0]).strip()))
+    if column.dtype.kind in "Mm":
+        return column.dtype.kind == "M"
+    return bool(len(column) and _DATE.match(str(column.iloc[0]).strip()))
 
 
 def parse_dates(column: pd.Series) -> pd.Series:

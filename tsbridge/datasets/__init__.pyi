@@ -1,3 +1,4 @@
+from ._geo import geo as geo
 from ._simulate import simulate as simulate
 from ._studies import cll_bcr as cll_bcr
 from ._studies import hallmark as hallmark

@@ -8,7 +8,7 @@ import pandas as pd
 from anndata import AnnData
 
 from tsbridge._errors import TsbridgeError, listing, warn
-from tsbridge._types import Floats
+from tsbridge._types import Floats, Ints
 
 _DAMAGED_SYMBOL = re.compile(r"\d{1,2}-(?:Mar|Sep|Oct|Dec)|\d{4}-\d\d-\d\d(?: 00:00:00)?")
 
@@ -59,3 +59,10 @@ def numbered(names: Iterable[str]) -> pd.Index:
         else:
             last[name] = 0
     return pd.Index(unique)
+
+
+def constant_within(table: pd.DataFrame, codes: Ints) -> pd.DataFrame:
+    """One row for each of the codes 0, 1, 2..., with the columns that a code determines."""
+    first = np.unique(codes, return_index=True)[1]
+    labels = ((name, pd.factorize(column)[0]) for name, column in table.items())
+    return table.iloc[first][[name for name, label in labels if (label[first][codes] == label).all()]]

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterable
+from itertools import islice
 
 import numpy as np
 import pandas as pd
@@ -42,8 +43,8 @@ def resembles_number(cell: str) -> bool:
 
 
 def mostly_numbers(cells: Iterable[str]) -> bool:
-    """Of the cells that are not missing, at least half, and one."""
-    present = [resembles_number(cell) for cell in cells if cell not in MISSING]
+    """Whether at least half of the first cells that are not missing are numbers, and there are some."""
+    present = list(islice((resembles_number(cell) for cell in cells if cell not in MISSING), 40))
     return 2 * sum(present) >= max(len(present), 1)
 
 

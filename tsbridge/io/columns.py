@@ -6,16 +6,26 @@ from tsbridge._errors import TsbridgeError, listing
 
 from .cells import fold
 
-GENE = """gene geneid genes genename genesymbol symbol ensembl ensemblid ensemblgeneid idref probe probeid probeset
-    probesetid transcript transcriptid feature featureid analyte metabolite protein cytokine compound marker target
-    assay variable""".split()
-ANNOTATION = """entrez entrezid entrezgene entrezgeneid length genelength effectivelength width start end chr chrom
-    chromosome strand position gc gccontent description gweight""".split()
-VALUE = """value values expression concentration conc count counts intensity abundance measurement signal level
-    result npx""".split()
-SAMPLE = "sample sampleid samplename samples specimen specimenid geoaccession".split()
-SAMPLE_TRAIT = """time timepoint day days hour hours week visit date subject subjectid patient patientid donor
-    individual participant animal mouse id group condition treatment replicate rep batch dose age sex bmi""".split()
+_names = str.split
+
+GENE = _names(
+    "gene geneid genes genename genesymbol symbol ensembl ensemblid ensemblgeneid idref probe probeid "
+    "probeset probesetid transcript transcriptid feature featureid analyte metabolite protein cytokine "
+    "compound marker target assay variable"
+)
+ANNOTATION = _names(
+    "entrez entrezid entrezgene entrezgeneid length genelength effectivelength width start end chr chrom "
+    "chromosome strand position gc gccontent description gweight"
+)
+VALUE = _names(
+    "value values expression concentration conc count counts intensity abundance measurement signal level "
+    "result npx"
+)
+SAMPLE = _names("sample sampleid samplename samples specimen specimenid geoaccession")
+SAMPLE_TRAIT = _names(
+    "time timepoint day days hour hours week visit date subject subjectid patient patientid donor individual "
+    "participant animal mouse id group condition treatment replicate rep batch dose age sex bmi"
+)
 
 
 def usual_column(header: Sequence[str], names: Collection[str], taken: Collection[int] = ()) -> int | None:

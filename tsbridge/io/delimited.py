@@ -16,32 +16,36 @@ from .samples import Samples, bam_name, name_key
 from .table import Body, Table
 
 # What HTSeq and STAR count beside the genes.
-_COUNTERS = """__no_feature __ambiguous __too_low_aQual __not_aligned __alignment_not_unique N_unmapped
-    N_multimapping N_noFeature N_ambiguous""".split()
+_COUNTERS = [
+    *("__no_feature", "__ambiguous", "__too_low_aQual", "__not_aligned", "__alignment_not_unique"),
+    *("N_unmapped", "N_multimapping", "N_noFeature", "N_ambiguous"),
+]
 
 
 def read_delimited(
     table: Table, samples: Samples | None, design: Mapping[str, Any], gene: str | None, value: str | None
 ) -> AnnData:
-    header, preview = table.header, table.preview()
+    header, preview = table.header, table.preview
     known = set(map(name_key, samples.best_match(header)[1])) if samples else set()
-    listed = [at for at, name in enumerate(header) if name_key(name) in known]
+    listed = {at for at, name in enumerate(header) if name_key(name) in known}
     if not listed:
         has_times = "time" in design and usual_column(header, [fold(str(design["time"]))]) is not None
         is_long = value is not None or usual_column(header, VALUE) is not None
-        down_the_side = samples and any(samples.are_in_rows([], cells) for cells in preview[:3])
+        down_the_side = samples and any(samples.are_in_rows([], cells) for cells in (*preview[:3], preview[-1]))
         if has_times or is_long or down_the_side:
             return read_by_rows(table, samples, design, gene, value)
     named = None if gene is None else named_column(header, gene, "gene", table.text.name)
+    if named is None and not listed and _names_come_last(header):
+        named = len(header) - 1
     numeric = [
         at
         for at, name in enumerate(header)
-        if at in listed or (at not in (0, named) and _is_sample(name, preview[at], all_listed=bool(listed)))
+        if at in listed or (at != (named or 0) and _is_sample(name, preview[at], all_listed=bool(listed)))
     ]
     if named is None:
-        named = _gene_column(table, [at for at in range(len(header)) if at not in numeric], preview)
+        named = _gene_column(table, sorted(set(range(len(header))).difference(numeric)))
     adata = read_matrix(table, numeric, named)
-    return _without_summaries(adata, table.text.name)
+    return _without_counters(adata, table.text.name)
 
 
 def read_matrix(table: Table, numeric: Sequence[int], gene: int = 0) -> AnnData:
@@ -65,12 +69,18 @@ def _is_sample(name: str, cells: Sequence[str], *, all_listed: bool) -> bool:
     return mostly_numbers(cells) or (bool(name) and not all_listed and MISSING.issuperset(cells))
 
 
+def _names_come_last(header: Sequence[str]) -> bool:
+    first = fold(header[0])
+    return fold(header[-1]) in GENE and first not in (*GENE, *ANNOTATION, "") and not first.endswith("id")
+
+
 def _counts(cells: Sequence[str]) -> bool:
     """Whether a column only numbers the rows."""
     return any(cells == [str(row + first) for row in range(len(cells))] for first in (0, 1))
 
 
-def _gene_column(table: Table, labelled: Sequence[int], preview: Sequence[Sequence[str]]) -> int:
+def _gene_column(table: Table, labelled: Sequence[int]) -> int:
+    preview = table.preview
     if not labelled:
         raise TsbridgeError(f"{table.text.name} has no column of gene names.")
     if labelled[0] == 0 and any(preview[0]) and (table.header[0] or not _counts(preview[0])):
@@ -79,11 +89,10 @@ def _gene_column(table: Table, labelled: Sequence[int], preview: Sequence[Sequen
     return next((at for at in labelled if any(preview[at])), labelled[0]) if usual is None else usual
 
 
-def _without_summaries(adata: AnnData, where: str) -> AnnData:
+def _without_counters(adata: AnnData, where: str) -> AnnData:
     """Rows that are no genes would distort library sizes."""
-    summary = adata.var_names.isin(_COUNTERS)
-    summary[-1] |= adata.n_vars > 2 and fold(adata.var_names[-1]) in ("total", "totals", "sum", "grandtotal")
-    if not summary.any():
+    counter = adata.var_names.isin(_COUNTERS)
+    if not counter.any():
         return adata
-    warn(f"{where}: left out rows that are not genes: {listing(adata.var_names[summary])}.")
-    return adata[:, ~summary].copy()
+    warn(f"{where}: left out rows that are not genes: {listing(adata.var_names[counter])}.")
+    return adata[:, ~counter].copy()

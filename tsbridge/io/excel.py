@@ -27,12 +27,13 @@ def sheet_text(path: Path, known: Collection[str], sheet: str | None) -> Text:
         with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
             if sheet is not None and sheet not in book.sheet_names:
                 raise TsbridgeError(f"{path.name} has no sheet {sheet!r}, only {listing(book.sheet_names, 20)}.")
-            sheets = {name: book.get_sheet_by_name(name) for name in book.sheet_names if sheet in (None, name)}
+            names = book.sheet_names if sheet is None else [sheet]
+            sheets = {name: book.get_sheet_by_name(name, load_merged_cells=False) for name in names}
             name = sheet or _choose(path, sheets, known)
             rows = sheets[name].to_python(skip_empty_area=False)
     except (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, UnicodeError) as error:
         raise TsbridgeError(f"{path.name} is damaged, or is not a workbook: {error}.") from None
-    margin = sheets[name].start[1] if rows else 0
+    margin = (sheets[name].start or (0, 0))[1]
     text = io.StringIO()
     csv.writer(text, delimiter="\t", lineterminator="\n").writerows(map(_cell, row[margin:]) for row in rows)
     return Text(f"{path.name}, sheet {name!r}", io.BytesIO(text.getvalue().encode()))

@@ -14,6 +14,7 @@ from anndata import AnnData
 from anndata.io import read_elem, write_elem
 
 from tsbridge._adata.derived import lazy_element
+from tsbridge._adata.expression import get_matrix
 from tsbridge._errors import TsbridgeError
 
 from .assemble import require_sample_names, unique_genes
@@ -22,7 +23,7 @@ from .limits import require_size
 _MAPPINGS = ("layers", "obsm", "varm", "obsp", "varp", "uns")
 
 
-def read_anndata(path: Path, *, backed: bool) -> AnnData:
+def read_anndata(path: Path, layer: str | None, *, backed: bool) -> AnnData:
     try:
         with _open(path) as store, warnings.catch_warnings():
             warnings.filterwarnings("ignore", "(Variable|Observation) names are not unique")
@@ -37,6 +38,10 @@ def read_anndata(path: Path, *, backed: bool) -> AnnData:
     require_sample_names(adata.obs_names, path.name)
     if adata.var_names.has_duplicates:
         adata.var_names = unique_genes(adata.var_names, path.name)
+    if layer is not None:
+        adata.X, replaced = get_matrix(adata, layer).copy(), adata.X
+        if replaced is not None:
+            adata.layers["X"] = replaced
     return adata
 
 
@@ -49,8 +54,8 @@ def _open(path: Path) -> AbstractContextManager[Any]:
 
 
 def _read_whole(store: Any, path: Path) -> AnnData:
-    if "X" in store and len(shape := getattr(store["X"], "shape", ())) == 2:
-        require_size(path.name, shape[1], shape[0])
+    if hasattr(store.get("X"), "shape"):  # a sparse matrix is a group, and has none
+        require_size(path.name, *store["X"].shape[::-1])
     return anndata.read_zarr(path) if path.is_dir() else anndata.read_h5ad(path)
 
 

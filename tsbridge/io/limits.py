@@ -7,7 +7,9 @@ MAX_ROWS = 20_000_000
 MAX_LINE = 64_000_000
 """Characters."""
 MAX_EXPANSION = 300
-"""Past the first 50 MB. Real tables, even of sparse counts, unpack to under 100 times their size."""
+"""Past the first 10 MB. Real tables, even of sparse counts, unpack to under 100 times their size."""
+MAX_PREAMBLE = 100_000
+"""Lines above the table."""
 MAX_SHEET_CELLS = 50_000_000
 
 
@@ -20,5 +22,5 @@ def require_size(name: str, rows: float, columns: int) -> None:
 
 
 def require_expansion(name: str, packed: int, unpacked: int) -> None:
-    if unpacked > 50_000_000 and unpacked > MAX_EXPANSION * packed:
+    if unpacked > 10_000_000 and unpacked > MAX_EXPANSION * packed:
         raise TsbridgeError(f"{name} unpacks to over {MAX_EXPANSION} times its size, which no real table does.")

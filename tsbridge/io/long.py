@@ -11,7 +11,7 @@ from tsbridge._errors import TsbridgeError, warn
 from tsbridge._types import Floats
 
 from . import limits
-from .assemble import assemble, numbered
+from .assemble import assemble, constant_within, numbered
 from .cells import MISSING, fold, mostly_numbers, typed
 from .columns import GENE, SAMPLE, SAMPLE_TRAIT, VALUE, named_column, usual_column
 from .design import design_columns
@@ -22,7 +22,7 @@ from .table import Table
 def read_by_rows(
     table: Table, samples: Samples | None, design: Mapping[str, Any], gene: str | None, value: str | None
 ) -> AnnData:
-    header, where, preview = table.header, table.text.name, table.preview()
+    header, where, preview = table.header, table.text.name, table.preview
     wanted = set(map(fold, design_columns(design)))
     roles = {at for at, name in enumerate(header) if fold(name) in wanted}
     sample = _sample_column(table, samples, preview, roles)
@@ -59,7 +59,10 @@ def _sample_column(
     if usual is not None or not samples:
         return 0 if usual is None and not table.header[0] and not mostly_numbers(preview[0]) else usual
     names = set(map(name_key, samples.possible_names()))
-    return max(range(min(len(preview), 10)), key=lambda at: len(names.intersection(map(name_key, preview[at]))))
+    return max(
+        (*range(len(preview))[:10], len(preview) - 1),
+        key=lambda at: len(names.intersection(map(name_key, preview[at]))),
+    )
 
 
 def _refuse_hidden_genes(labels: pd.DataFrame, key: list[str], where: str) -> None:
@@ -81,9 +84,11 @@ def _sample_names(labels: pd.DataFrame, key: list[str], sample: str | None) -> p
 def _pivot(
     values: Floats, labels: pd.DataFrame, key: list[str], gene: str, sample: str | None, where: str
 ) -> AnnData:
-    """Repeats of a named sample are averaged. Other repeats become samples of their own, for the design to judge."""
+    """Repeats of a named sample are averaged. Other repeats become samples, for the design to judge."""
     if not key:
         raise TsbridgeError(f"{where} has one row a measurement, but no column of samples or times.")
+    if (blank := labels[gene] == "").any():
+        raise TsbridgeError(f"{where}: column {gene!r} is empty in row {blank.argmax() + 1} of the data.")
     columns, genes = pd.factorize(labels[gene])
     repeat = labels.groupby([*key, gene], sort=False).cumcount()
     if sample is not None and repeat.any():
@@ -94,13 +99,7 @@ def _pivot(
     means = pd.Series(values).groupby(rows * len(genes) + columns).mean()
     matrix = np.full((rows.max() + 1, len(genes)), np.nan)
     matrix.flat[means.index] = means
-    obs = _constant_within(labels.drop(columns=gene), rows)
-    var = _constant_within(labels.drop(columns=[gene, *obs]), columns)
+    obs = constant_within(labels.drop(columns=gene), rows)
+    var = constant_within(labels.drop(columns=[gene, *obs]), columns)
     obs = typed(obs).set_axis(_sample_names(obs, key, sample))
     return assemble(matrix, obs, typed(var, gaps=False).set_axis(genes), where)
-
-
-def _constant_within(labels: pd.DataFrame, codes: np.ndarray) -> pd.DataFrame:
-    """One row for each code, with the columns that it determines."""
-    first = labels.iloc[np.unique(codes, return_index=True)[1]]
-    return first[[name for name in labels if (first[name].to_numpy()[codes] == labels[name].to_numpy()).all()]]

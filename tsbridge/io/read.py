@@ -34,6 +34,7 @@ class _Request:
     decimal: str | None
     gene: str | None
     value: str | None
+    layer: str | None
     backed: bool
     own_design: bool
 
@@ -49,6 +50,7 @@ def read(
     decimal: str | None = None,
     gene: str | None = None,
     value: str | None = None,
+    layer: str | None = None,
     backed: bool = False,
     **design: Any,
 ) -> AnnData:
@@ -77,6 +79,8 @@ def read(
         ``"."`` or ``","``, if the file leaves it in doubt.
     gene, value
         The columns of gene names and, in a long table, of values, if their names are unusual.
+    layer
+        The layer of an ``.h5ad`` or zarr store, or the assay of an ``.rds``, that becomes ``X``.
     backed
         Leave ``X`` and the layers of an ``.h5ad`` or zarr store on disk, as Dask arrays.
     **design
@@ -96,7 +100,7 @@ def read(
     try:
         listed = _samples(samples, design)
         own_design = "time" not in design and "?P<time>" not in (pattern or "")
-        request = _Request(listed, design, sheet, decimal, gene, value, backed, own_design)
+        request = _Request(listed, design, sheet, decimal, gene, value, layer, backed, own_design)
         parts = [_read_file(item, request) for item in paths]
         adata = parts[0] if len(parts) == 1 else join_samples(parts, [item.name for item in paths])
         if genes is not None:
@@ -129,13 +133,15 @@ def _samples(samples: File | pd.DataFrame | None, design: Mapping[str, Any]) -> 
 
 def _read_file(path: Path, request: _Request) -> AnnData:
     if path.is_dir() or path.suffix.lower() == ".h5ad":
-        return read_anndata(path, backed=request.backed)
+        return read_anndata(path, request.layer, backed=request.backed)
     if request.backed:
         raise TsbridgeError(f"backed=True is for .h5ad and zarr, and {path.name} is neither.")
     if path.suffix.lower() == ".rds":
         from .rds import read_rds
 
-        return read_rds(path)
+        return read_rds(path, request.layer)
+    if request.layer is not None:
+        raise TsbridgeError(f"layer= is for .h5ad, zarr and .rds, and {path.name} has no layers.")
     known = request.samples.possible_names() if request.samples else design_columns(request.design)
     with open_table(path, known, request.sheet) as text:
         start = "\n".join(text.peek(3)).lstrip()[:40]

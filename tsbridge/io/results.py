@@ -4,13 +4,41 @@ from pathlib import Path
 
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 from pyarrow import csv
 
 from tsbridge._files import replacing
 
+_FORMULA = r"^(\s*(?:=|[-+@].*[(|!]))"
+
 
 def write_table(table: pd.DataFrame, path: Path) -> None:
-    """Write a result with its genes as the first column."""
-    with replacing(path) as scratch:
-        flat = table if isinstance(table.index, pd.RangeIndex) else table.reset_index(names="gene")
-        csv.write_csv(pa.Table.from_pandas(flat, preserve_index=False), scratch, csv.WriteOptions(delimiter="\t"))
+    """Numbers keep every digit, and a missing value is an empty cell.
+
+    Text that a spreadsheet would run as a formula gets an apostrophe in front.
+    """
+    flat = with_gene_column(table)
+    header = _inert(pa.array(list(map(str, flat.columns))))
+    body = pa.table([_inert(pa.array(column, from_pandas=True)) for _, column in flat.items()], header.to_pylist())
+    texts = [header, *(column for column in body.columns if column.type == pa.string())]
+    plain = not any(pc.any(pc.match_substring_regex(text.unique(), '["\t\r\n]')).as_py() for text in texts)
+    options = csv.WriteOptions(
+        include_header=not plain, delimiter="\t", quoting_style="none" if plain else "needed"
+    )
+    with replacing(path) as scratch, pa.output_stream(scratch, compression=None) as file:
+        if plain:
+            file.write(("\t".join(body.column_names) + "\n").encode())
+        csv.write_csv(body, file, options)
+
+
+def with_gene_column(table: pd.DataFrame) -> pd.DataFrame:
+    """A result for each gene has the names in its index, and any other has row numbers there."""
+    return table if table.index.dtype.kind == "i" else table.reset_index(names="gene", allow_duplicates=True)
+
+
+def _inert(column: pa.Array) -> pa.Array:
+    if pa.types.is_dictionary(column.type):
+        return _inert(column.dictionary).take(column.indices)
+    if column.type not in (pa.string(), pa.large_string()):
+        return column
+    return pc.replace_substring_regex(column.cast(pa.string()), _FORMULA, r"'\1")

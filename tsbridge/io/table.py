@@ -3,7 +3,9 @@
 import csv
 import io
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,11 +13,11 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
 
-from tsbridge._errors import TsbridgeError
+from tsbridge._errors import TsbridgeError, warn
 from tsbridge._types import Floats
 
 from . import limits
-from .cells import MISSING, NotANumberError, clean, decimal_mark, to_numbers
+from .cells import MISSING, NotANumberError, clean, decimal_mark, fold, to_numbers
 from .text import Text
 
 
@@ -37,9 +39,13 @@ class Table:
     quoted: bool = True
     decimal: str | None = None
 
+    @cached_property
     def preview(self) -> list[list[str]]:
         """The first cells of each column."""
-        rows = [row for row in split(self.text.peek(200), self.delimiter, self.quoted) if any(row)]
+        rows: list[list[str]] = []
+        with suppress(csv.Error):  # reading the body will say where
+            for row in _reader(self.text.peek(200), self.delimiter, self.quoted):
+                rows += [cells] if any(cells := [cell.strip() for cell in row]) else []
         return [[row[at] for row in rows if at < len(row)] for at in range(len(self.header))]
 
     def read_text(self) -> pd.DataFrame:
@@ -72,11 +78,17 @@ class Table:
             limits.require_size(self.text.name, max(n_rows, n_rows / self.text.share_read / 2), len(self.header))
         if not n_rows:
             raise TsbridgeError(f"{self.text.name} has no rows of data.")
+        if n_rows > 2 and labelled and _ends_in_total(labels[labelled[0]]):
+            warn(f"{self.text.name}: the last row holds totals, and was left out.")
+            labels, n_rows = {at: cells[:-1] for at, cells in labels.items()}, n_rows - 1
+            blocks = [block for block in blocks if block.shape[1]]
+            blocks[-1] = blocks[-1][:, :-1]
         return Body(pd.DataFrame(labels, index=range(n_rows)), _join(blocks, n_rows))
 
     def _decimal(self, numeric: Sequence[int]) -> str:
-        preview = self.preview()
-        return decimal_mark((cell for at in numeric[:50] for cell in preview[at]), self.delimiter, self.text.name)
+        return decimal_mark(
+            (cell for at in numeric[:50] for cell in self.preview[at]), self.delimiter, self.text.name
+        )
 
     def _whole_records(self) -> Iterator[str]:
         """Blocks that do not end inside a quoted cell."""
@@ -142,8 +154,8 @@ class Table:
                 if any(row):
                     if len(row) < needed or any(row[width:]):
                         raise TsbridgeError(
-                            f"{self.text.name}, line {line} has {len(row):,} fields, and the header has "
-                            f"{needed:,}. Is the file cut short, or is there a note in the table?"
+                            f"{self.text.name}, line {line}: the header has {needed:,} fields, and this line "
+                            f"{len(row):,}. Is the file cut short, or is there a note in the table?"
                         )
                     yield line, (row + [""] * (width - len(row)))[:width]
                 line = first_line + reader.line_num
@@ -163,8 +175,11 @@ def split(lines: Sequence[str], delimiter: str = "\t", quoted: bool = True) -> l
 
 
 def _reader(lines: Iterable[str], delimiter: str, quoted: bool) -> Any:
-    quoting = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
-    return csv.reader(lines, delimiter=delimiter, quoting=quoting, skipinitialspace=True)
+    return csv.reader(lines, delimiter=delimiter, quotechar='"' if quoted else None, skipinitialspace=True)
+
+
+def _ends_in_total(cells: Sequence[str]) -> bool:
+    return fold(cells[-1]) in ("total", "totals", "sum", "grandtotal") and cells.count(cells[-1]) == 1
 
 
 def _join(blocks: list[Floats], n_rows: int) -> Floats:

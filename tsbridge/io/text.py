@@ -49,6 +49,8 @@ class Text:
         lines = self.peek(count)
         self._position += sum(map(len, lines)) + len(lines)
         self.line_number += len(lines)
+        if self.line_number > limits.MAX_PREAMBLE:
+            raise TsbridgeError(f"{self.name} has no table in its first {limits.MAX_PREAMBLE:,} lines.")
         return lines
 
     def stop_at(self, marker: str) -> None:

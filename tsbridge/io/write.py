@@ -18,7 +18,7 @@ def write(adata: AnnData, path: str | PathLike[str]) -> None:
         It is not changed.
     path
         ``.h5ad`` keeps everything, in encodings that R's readers know. ``.rds`` is a
-        SummarizedExperiment.
+        SummarizedExperiment. ``.xlsx`` has one sheet for each result, and no expression values.
     """
     path = Path(path).expanduser()
     match path.suffix.lower():
@@ -26,6 +26,8 @@ def write(adata: AnnData, path: str | PathLike[str]) -> None:
             from .h5ad import write_h5ad as writer
         case ".rds":
             from .rds import write_rds as writer
+        case ".xlsx":
+            from .workbook import write_workbook as writer
         case _:
             raise TsbridgeError(f"Cannot write {path.name}: the name must end in .h5ad, .rds or .xlsx.")
     try:

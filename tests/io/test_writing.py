@@ -1,0 +1,115 @@
+import dask.array
+import h5py
+import numpy as np
+import openpyxl
+import pandas as pd
+import pytest
+from openpyxl.utils.escape import unescape
+from scipy import sparse
+
+import tsbridge as tsb
+from tsbridge._adata.slots import Run, Stored, result_record, store_runs
+from tsbridge.io.results import write_table
+
+AWKWARD = ["SEPT2", "=1+1", "<b>&amp;", "001", "_x0041_\x01", " é "]
+
+
+@pytest.fixture
+def adata():
+    adata = tsb.datasets.simulate(6, n_subjects=2, times=(0, 1))
+    adata.var_names = AWKWARD
+    columns = {
+        "pval": [1e-300, 0.1 + 0.2, np.nan, 1, np.inf, 0],
+        "passed": [True, False] * 3,
+        "pattern": pd.Categorical(["LU", None, "=x", "LU", "LU", "LU"]),
+        "n_obs": range(6),
+    }
+    runs = [Run(group, pd.DataFrame(columns, index=adata.var_names)) for group in ("a", "b")]
+    store_runs(adata, "quadratic", Stored("quadratic", {}, runs), ["pval"])
+    adata.uns["enrich"] = result_record("enrich", {}, table=pd.DataFrame({"term": ["x"], "pval": [0.5]}))
+    return adata
+
+
+def test_h5ad_uses_plain_encodings_and_leaves_the_object_alone(adata, tmp_path):
+    adata.obs["nullable"] = pd.array(["a", None, "a", "b"], dtype="string")
+    adata.obs["whole"] = pd.array([1, None, 3, 4], dtype="Int64")
+    adata.obs["mg/kg"] = pd.array([1.5, None, 3, 4], dtype="Float64")
+    adata.obs["date"] = pd.date_range("2024-01-30", periods=4)
+    adata.obs[7] = [None] * 4
+    adata.obs_names = adata.obs_names.astype("string")
+    adata.uns["mine"] = {"nothing": None, "pair": (1, 2)}
+    adata.raw = adata
+    before = adata.obs.copy()
+    tsb.write(adata, tmp_path / "x.h5ad")
+    pd.testing.assert_frame_equal(adata.obs, before)
+    encodings = set()
+    with h5py.File(tmp_path / "x.h5ad") as file:
+        file.visititems(lambda _, item: encodings.add(item.attrs.get("encoding-type")))
+    assert not encodings & {"nullable-string-array", "null"}
+    back = tsb.read(tmp_path / "x.h5ad")
+    np.testing.assert_array_equal(back.X, adata.X)
+    np.testing.assert_array_equal(back.raw.X, adata.X)
+    np.testing.assert_array_equal(back.obs["mg_kg"], [1.5, np.nan, 3, 4])
+    assert list(back.obs["nullable"].isna()) == list(back.obs["whole"].isna()) == [False, True, False, False]
+    assert back.obs["date"].iloc[2] == "2024-02-01"
+    pd.testing.assert_frame_equal(tsb.get.results(back, "quadratic"), tsb.get.results(adata, "quadratic"))
+
+
+def test_a_failed_write_keeps_the_earlier_file(adata, tmp_path):
+    (tmp_path / "x.h5ad").write_text("earlier")
+    adata.uns["odd"] = object()
+    with pytest.raises(tsb.TsbridgeError, match="odd"):
+        tsb.write(adata, tmp_path / "x.h5ad")
+    assert [file.read_text() for file in tmp_path.iterdir()] == ["earlier"]
+    for path, message in ((tmp_path / "x.csv", "must end in"), (tmp_path / "no" / "x.h5ad", "No such")):
+        with pytest.raises(tsb.TsbridgeError, match=message):
+            tsb.write(adata, path)
+
+
+@pytest.mark.filterwarnings("ignore:Writing zarr v2|.*[Cc]onsolidated metadata|.*autosharding")
+@pytest.mark.parametrize("name", ["x.h5ad", "x.zarr"])
+@pytest.mark.parametrize("form", [np.array, sparse.csr_matrix, sparse.csc_matrix])
+def test_backed_matrices_stay_on_disk(tmp_path, name, form):
+    adata = tsb.datasets.simulate(20)
+    values = adata.X
+    adata.X, adata.layers["more"] = form(values), values + 1
+    adata.write_zarr(tmp_path / name) if name == "x.zarr" else tsb.write(adata, tmp_path / name)
+    lazy = tsb.read(tmp_path / name, backed=True)
+    assert isinstance(lazy.X, dask.array.Array) and isinstance(lazy.layers["more"], dask.array.Array)
+    np.testing.assert_array_equal(tsb.read(tmp_path / name, layer="more").X, values + 1)
+    tsb.write(lazy, tmp_path / "x.h5ad")
+    for back in (tsb.read(tmp_path / name), tsb.read(tmp_path / "x.h5ad")):
+        np.testing.assert_array_equal(back.to_df(), values)
+        np.testing.assert_array_equal(back.layers["more"], values + 1)
+        assert back.uns["tsbridge"]["design"]["subject"] == "subject"
+
+
+def test_workbook_keeps_text_as_text(adata, tmp_path):
+    tsb.write(adata, tmp_path / "x.xlsx")
+    book = openpyxl.load_workbook(tmp_path / "x.xlsx")
+    assert book.sheetnames == ["quadratic", "enrich"]
+    assert list(book["enrich"].values) == [("term", "pval"), ("x", 0.5)]
+    assert {cell.data_type for cell in book["quadratic"]["A"]} == {"s"}
+    assert list(book["quadratic"].values)[2:4] == [
+        ("=1+1", "a", 0.1 + 0.2, False, None, 1),
+        ("<b>&amp;", "a", None, True, "=x", 2),
+    ]
+    assert [unescape(cell.value) for cell in book["quadratic"]["A"]] == ["gene", *AWKWARD * 2]
+
+
+def test_a_long_result_goes_on_in_another_sheet(adata, tmp_path, monkeypatch):
+    monkeypatch.setattr("tsbridge.io.workbook.ROWS_PER_SHEET", 7)
+    tsb.write(adata, tmp_path / "x.xlsx")
+    assert [len(sheet) for sheet in pd.read_excel(tmp_path / "x.xlsx", sheet_name=None).values()] == [7, 5, 1]
+
+
+@pytest.mark.parametrize("last", ["plain", 'tab\tand "quote"'])
+def test_tsv_keeps_every_digit_and_runs_no_formula(adata, tmp_path, last):
+    table = tsb.get.results(adata, "quadratic", "a").set_axis(
+        ["SEPT2", "=1+1", "@SUM(A1)", "001", "--Control", last]
+    )
+    write_table(table, tmp_path / "x.tsv")
+    back = pd.read_table(tmp_path / "x.tsv", index_col="gene", float_precision="round_trip")
+    assert list(back.index) == ["SEPT2", "'=1+1", "'@SUM(A1)", "001", "--Control", last]
+    for name in ("pval", "passed", "n_obs"):
+        np.testing.assert_array_equal(back[name], table[name])
