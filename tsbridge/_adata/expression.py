@@ -16,6 +16,7 @@ from .record import read_record
 from .scale import detect_scale
 
 LOW_EXPRESSION = "low_expression"
+_HIGHEST_LOG_VALUE = 30
 _UNLOGGED = {"per_million": "values per million", "counts": "raw counts", "linear": "unlogged intensities"}
 
 
@@ -51,14 +52,20 @@ def gene_blocks(adata: AnnData, layer: str | None, weights: str | None, n_jobs: 
     genes = GeneBlocks.of(
         get_matrix(adata, layer), None if weights is None else get_matrix(adata, weights), n_jobs=n_jobs
     )
-    if layer is not None or not read_record(adata, "scale"):
+    record = read_record(adata, "scale") if layer is None else {}
+    # X may have been replaced since it was normalised, which a few thousand genes are enough to show.
+    if (genes.select(slice(5000)) if record else genes).map(_highest).max() > _HIGHEST_LOG_VALUE:
         looks = detect_scale(genes)
-        if looks in _UNLOGGED:
+        if looks in _UNLOGGED and looks != record.get("looks"):
             raise TsbridgeError(
                 f"{'X' if layer is None else f'Layer {layer!r}'} looks like {_UNLOGGED[looks]}. Call "
                 "tsb.pp.normalize(adata) first, with scale='as_is' if the values are to be tested as they are."
             )
     return genes
+
+
+def _highest(values: Floats, _: Floats | None) -> Floats:
+    return np.array([np.fmax.reduce(values, axis=None, initial=-np.inf)])
 
 
 def gene_mask(adata: AnnData, mask_var: str | ArrayLike | None) -> Bools:
@@ -92,16 +99,17 @@ def screen_genes(adata: AnnData, genes: GeneBlocks) -> Screen:
     return screen
 
 
+@np.errstate(invalid="ignore")
 def _screen(values: Floats, weights: Floats | None) -> Screen:
     if weights is not None and (np.isinf(weights) | (weights < 0)).any():
         raise TsbridgeError("Weights must be finite and not negative.")
-    seen = ~np.isnan(values)
-    n_obs = seen.sum(axis=0)
+    n_obs, total = np.full(values.shape[1], len(values)), values.sum(axis=0)
+    if np.isnan(total).any():
+        seen = ~np.isnan(values)
+        n_obs, total = seen.sum(axis=0), np.where(seen, values, 0).sum(axis=0)
     lowest, highest = np.fmin.reduce(values, axis=0), np.fmax.reduce(values, axis=0)
     size = np.maximum(np.abs(lowest), np.abs(highest))
     status = np.zeros(values.shape[1], dtype=np.int8)
-    with np.errstate(invalid="ignore"):
-        status[highest - lowest <= 1e-13 * size] = Status.CONSTANT
-        mean = np.where(seen, values, 0).sum(axis=0) / n_obs
+    status[highest - lowest <= 1e-13 * size] = Status.CONSTANT
     status[n_obs < 3] = Status.TOO_FEW_VALUES
-    return Screen(n_obs, status, np.where(np.isinf(size), np.inf, mean))
+    return Screen(n_obs, status, np.where(np.isinf(size), np.inf, total / n_obs))

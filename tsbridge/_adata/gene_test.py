@@ -129,6 +129,15 @@ def run_gene_test(
     return target if copy else None
 
 
+def require_residual(method: str, course: Course, terms: Floats) -> None:
+    """Refuse a design that these terms would fit exactly."""
+    if course.layout.within_df(np.column_stack([course.layout.nuisance, terms])) < 1:
+        raise NotApplicableError(
+            f"{method} would fit the {course.layout.n_samples} samples{course.where} exactly, and leave nothing "
+            "to estimate the noise from. It needs more replicates or times."
+        )
+
+
 def spread_table(columns: Mapping[str, Any], present: Bools, index: pd.Index) -> pd.DataFrame:
     """Columns for some genes as a table of all. Absent genes get NaN, False or 0."""
     if present.all():

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from tsbridge._types import Floats
+from tsbridge._types import Floats, Ints
 
 from .linear_algebra import orthonormal_basis
 from .splines import natural_spline
@@ -37,26 +37,28 @@ def squeeze_variances(variance: Floats, df: Floats, abundance: Floats | None = N
     """Shrink towards a scaled inverse chi-squared prior, fitted by the moments of the log variances.
 
     The prior's scale follows `abundance` if that is given. Too few genes are left as they are.
-    A NaN variance stays NaN.
+    A NaN variance stays NaN. `df` holds whole numbers.
     """
     known = (df > 0) & np.isfinite(variance)
-    if known.sum() < MIN_GENES_TO_POOL or not np.median(variance[known]) > 0:
+    typical = np.median(variance[known]) if known.sum() >= MIN_GENES_TO_POOL else 0
+    if not typical > 0:
         return Variances(variance, df)
-    prior, prior_df = _fit_prior(variance[known], df[known], None if abundance is None else abundance[known])
+    floored = np.maximum(variance[known], 1e-5 * typical)
+    prior, prior_df = _fit_prior(
+        floored, df[known].astype(np.intp), None if abundance is None else abundance[known]
+    )
     posterior = np.full(len(variance), np.nan)
     share = df[known] / (df[known] + prior_df)
     posterior[known] = share * variance[known] + (1 - share) * prior
     return Variances(posterior, df + prior_df, prior_df)
 
 
-def _fit_prior(variance: Floats, df: Floats, abundance: Floats | None) -> tuple[Floats, float]:
-    variance = np.maximum(variance, 1e-5 * np.median(variance))
-    half, position = np.unique(df / 2, return_inverse=True)
+def _fit_prior(variance: Floats, df: Ints, abundance: Floats | None) -> tuple[Floats, float]:
+    half, position = np.arange(df.min(), df.max() + 1) / 2, df - df.min()
     logs = np.log(variance) + (np.log(half) - special.digamma(half))[position]
-    trend = np.ones((len(logs), 1))
+    basis = np.full((len(logs), 1), len(logs) ** -0.5)
     if abundance is not None and len(np.unique(abundance)) > 3:
-        trend = np.column_stack([trend, natural_spline(abundance, 3)])
-    basis = orthonormal_basis(trend)
+        basis = orthonormal_basis(np.column_stack([basis, natural_spline(abundance, 3)]))
     centre = basis @ (basis.T @ logs)
     excess = np.sum((logs - centre) ** 2) / (len(logs) - basis.shape[1])
     excess -= special.polygamma(1, half)[position].mean()

@@ -22,10 +22,11 @@ from . import inflation
 from .moderation import Pooling, Variances
 from .projection import Amplitudes, LinearModel, Squares, Strata, own_amplitudes, project, split_strata
 from .search import Search
-from .tails import TailTable, f_tail
+from .subject_differences import Differences, learn_differences, separable
+from .tail_table import TailTable
+from .tails import f_tail
 
 MIN_SUBJECTS_TO_DIFFER = 3
-MOST_EVEN_SHARE = 0.3
 
 
 @dataclass(frozen=True)
@@ -57,7 +58,7 @@ class PooledModel:
         if model.n_series == 1:
             return cls(genes, model, pooling, strata, None, np.zeros(genes.n_genes))
         within = pooling.squeeze(strata.within.mean, strata.within.df)
-        prior = inflation.learn_prior(strata.between, within, pool=pooling.moderate)
+        prior = inflation.learn_prior(strata.between, within, np.full(genes.n_genes, float(pooling.moderate)))
         ratio = genes.map_summaries(_intercept_ratio, prior, PerGene(strata), PerGene(within))
         return cls(genes, model, pooling, strata, prior, ratio)
 
@@ -77,24 +78,20 @@ class PooledModel:
             _find_winner, self.model, PerGene(self.ratio), columns, search, subjects_differ, label="testing"
         )
         squares = winner.squares
-        amplitudes = None if winner.amplitudes is None else self._separable(winner.amplitudes)
+        amplitudes = None if winner.amplitudes is None else separable(winner.amplitudes, self.strata.within)
         residual = self.residual(None if amplitudes is None else amplitudes.squares)
         stat = squares.mean / residual.variance
         info = {"prior_df": residual.prior_df, "subjects_differ": subjects_differ}
         if amplitudes is None and search is None:
             return ChangeTest(f_tail(stat, squares.df, residual.df), stat, info)
-        prior = None
+        differences, df = None, residual.df
         if amplitudes is not None:
-            even = _most_even(amplitudes)
-            pool = self.pooling.moderate
-            prior = inflation.learn_prior(take(amplitudes.squares, even), take(residual, even), pool=pool)
+            differences = learn_differences(amplitudes, residual, pool=self.pooling.moderate)
+            df = df + amplitudes.squares.df
 
         def tail_areas(own: Bools, tail: Callable[[Floats, float], Floats]) -> Floats:
-            most_df = residual.df if amplitudes is None else residual.df + amplitudes.squares.df
-            per_gene = (PerGene(take(values, own)) for values in (squares.sum, residual, amplitudes))
-            return self.genes.select(own).map_summaries(
-                _average, TailTable.of(tail, most_df[own]), prior, *per_gene
-            )
+            per_gene = (PerGene(take(values, own)) for values in (squares.sum, residual, differences))
+            return self.genes.select(own).map_summaries(_average, TailTable.of(tail, df[own]), *per_gene)
 
         pval = np.full(len(stat), np.nan)
         if search is not None:
@@ -103,13 +100,6 @@ class PooledModel:
             for k in np.unique(squares.df[squares.df > 0]):
                 pval[squares.df == k] = tail_areas(squares.df == k, partial(_plain_tail, k))
         return ChangeTest(pval, stat, info)
-
-    def _separable(self, amplitudes: Amplitudes) -> Amplitudes:
-        """With two visits a subject, amplitudes are the whole residual, and need no second variance."""
-        squares = amplitudes.squares
-        usable = (squares.df > 0) & (squares.df < self.strata.within.df) & np.isfinite(amplitudes.leverage)
-        squares = Squares(np.where(usable, squares.sum, 0), np.where(usable, squares.df, 0))
-        return replace(amplitudes, squares=squares, leverage=np.where(usable, amplitudes.leverage, 0))
 
 
 def _intercept_ratio(prior: Floats, strata: Strata, within: Variances) -> Floats:
@@ -145,30 +135,12 @@ def _find_winner(
     return _Winner(squares, own_amplitudes(values, weights, model, ratio, direction))
 
 
-def _most_even(amplitudes: Amplitudes) -> Bools:
-    """The genes to learn from: those in which no one subject stands out.
-
-    One wild value attracts the fitted curve and mimics subjects who differ, yet it cannot make a large
-    statistic. Where subjects do differ, evenness is independent of by how much, so nothing is biased.
-    """
-    df = amplitudes.squares.df
-    even = df > 0
-    for count in np.unique(df[df > 2]):
-        concentration = np.nan_to_num(amplitudes.concentration[df == count], nan=1)
-        even[df == count] = concentration <= np.quantile(concentration, MOST_EVEN_SHARE, method="higher")
-    return even
-
-
 def _plain_tail(k: float, statistic: Floats, df: float) -> Floats:
     return f_tail(statistic / k, k, df)
 
 
-def _average(
-    table: TailTable, prior: Floats | None, squares: Floats, residual: Variances, amplitudes: Amplitudes | None
-) -> Floats:
-    if prior is None or amplitudes is None:
+def _average(table: TailTable, squares: Floats, residual: Variances, differences: Differences | None) -> Floats:
+    if differences is None:
         return table((squares / residual.variance)[:, None], residual.df)[:, 0]
-    posterior = inflation.update(prior, amplitudes.squares, residual)
-    variance = posterior.variance * (1 + amplitudes.leverage[:, None] * (inflation.GRID - 1))
-    pval = np.einsum("gj,gj->g", posterior.weight, table(squares[:, None] / variance, posterior.df))
-    return np.minimum(pval, 1)
+    curve = differences.variance_of_curve(residual)
+    return np.minimum(np.einsum("gj,gj->g", curve.weight, table(squares[:, None] / curve.variance, curve.df)), 1)

@@ -35,6 +35,10 @@ class LinearModel:
     def n_series(self) -> int:
         return len(self.starts) - 1
 
+    @property
+    def is_orthonormal(self) -> bool:
+        return np.abs(self.design @ self.design.T - np.eye(len(self.design))).max() < 1e-13
+
 
 @dataclass(frozen=True)
 class Squares:
@@ -59,7 +63,7 @@ class Projection:
     effects: Floats
     """Genes x columns, each with the residual's variance. NaN where a gene's values cannot tell the column apart."""
     loadings: Floats
-    """Genes x contrasts x columns: a contrast's estimate is its loadings times the effects."""
+    """Genes x contrasts x columns, or one for all genes. A contrast's estimate is its loadings times the effects."""
     residual: Squares
 
     def squares(self, columns: slice) -> Squares:
@@ -69,11 +73,13 @@ class Projection:
         effects = np.where(known, effects, 0)
         return Squares(np.einsum("gc,gc->g", effects, effects), known @ np.ones(known.shape[1]))
 
-    def estimates(self, n_columns: int | None = None) -> tuple[Floats, Floats]:
-        """The contrasts, and their covariance per unit of residual variance, in a model of the first columns."""
-        loadings = self.loadings[:, :, :n_columns]
-        effects = np.nan_to_num(self.effects[:, : loadings.shape[2]])
-        return np.einsum("gcj,gj->gc", loadings, effects), loadings @ loadings.transpose(0, 2, 1)
+    def estimates(self) -> tuple[Floats, Floats]:
+        """The contrasts, and their covariance per unit of residual variance."""
+        loadings = self.loadings
+        effects = self.effects[:, : loadings.shape[2]]
+        effects = np.where(np.isnan(effects), 0, effects)
+        estimates = effects @ loadings[0].T if len(loadings) == 1 else np.einsum("gcj,gj->gc", loadings, effects)
+        return estimates, loadings @ loadings.transpose(0, 2, 1)
 
 
 @dataclass(frozen=True)
@@ -86,6 +92,7 @@ class Strata:
 
 @dataclass(frozen=True)
 class Amplitudes:
+    direction: Floats
     squares: Squares
     leverage: Floats
     """How much more a variance between amplitudes adds to the curve's estimate than to the mean square."""
@@ -109,8 +116,10 @@ def project(
     `contrasts` are rows of weights on the coefficients of a model of the first columns.
     """
     n_genes, n_columns = values.shape[1], len(model.design)
-    ratio = np.zeros(n_genes) if ratio is None else ratio
     contrasts = np.empty((0, 0)) if contrasts is None else contrasts
+    if weights is None and ratio is None and model.is_orthonormal and not np.isnan(values).any():
+        return _project_complete(values, model, contrasts)
+    ratio = np.zeros(n_genes) if ratio is None else ratio
     lengths = np.linalg.norm(contrasts, axis=1)[:, None]
     effects, residual = np.empty((n_genes, n_columns)), np.empty((n_genes, 2))
     loadings = np.empty((n_genes, *contrasts.shape))
@@ -118,6 +127,15 @@ def project(
     fill_effects(*_arguments(values, weights, model), ratio, unit, effects, loadings, residual)
     loadings *= lengths
     return Projection(effects, loadings, Squares(*residual.T))
+
+
+def _project_complete(values: Floats, model: LinearModel, contrasts: Floats) -> Projection:
+    """Orthonormal columns are their own decomposition, and one matrix product serves every gene."""
+    values = (values if model.order is None else values[model.order]) - gene_level(values)
+    effects = model.design @ values
+    values -= model.design.T @ effects
+    df = np.full(values.shape[1], float(len(values) - len(effects)))
+    return Projection(effects.T, contrasts[None], Squares(np.einsum("sg,sg->g", values, values), df))
 
 
 def split_strata(values: Floats, weights: Floats | None, model: LinearModel) -> Strata:
@@ -132,7 +150,7 @@ def own_amplitudes(
     """How much subjects differ along each gene's `direction`, a unit vector of its first effects."""
     out = np.empty((4, values.shape[1]))
     fill_amplitudes(*_arguments(values, weights, model), ratio, model.subject, direction, out)
-    return Amplitudes(Squares(out[0], out[1]), out[2], out[3])
+    return Amplitudes(direction, Squares(out[0], out[1]), out[2], out[3])
 
 
 def gene_level(values: Floats) -> Floats:

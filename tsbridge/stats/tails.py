@@ -1,67 +1,50 @@
-"""Tail areas that allow infinite degrees of freedom."""
+"""Tail areas of the F distribution, which may have infinite degrees of freedom."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Self
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special
 
-from tsbridge._types import Floats, Ints
+from tsbridge._types import Floats
 
 # Past this an F distribution is a chi-squared to within the precision of either.
 _ENDLESS_DF = 1e10
+_MANY = 2000
+_N_PIECES, _DEGREE, _REACH = 96, 7, 12.0
+_NODES = (1 - np.cos(np.linspace(0, np.pi, _DEGREE + 1))) / 2
 
 
 def f_tail(statistic: ArrayLike, df1: ArrayLike, df2: ArrayLike) -> Floats:
     """P(F(df1, df2) > statistic)."""
-    df2 = np.minimum(df2, _ENDLESS_DF)
-    statistic = np.maximum(statistic, 0)
+    statistic, df2 = np.maximum(statistic, 0), np.minimum(df2, _ENDLESS_DF)
     if np.ndim(df1) == 0 and df1 == 2:
         return np.exp(-df2 / 2 * np.log1p(2 * statistic / df2))
-    return special.fdtrc(df1, df2, statistic)
+    if statistic.ndim != 1 or len(statistic) < _MANY:
+        return special.fdtrc(df1, df2, statistic)
+    # Complete genes share their degrees of freedom, and a table is ten times as fast as SciPy.
+    usual = float(np.max(df1)), float(np.max(df2))
+    df1, df2 = np.broadcast_to(df1, statistic.shape), np.broadcast_to(df2, statistic.shape)
+    tail = _from_pieces(statistic, *usual) if usual[0] >= 1 and usual[1] >= 2 else np.full(len(statistic), np.nan)
+    other = np.isnan(tail) | (df1 != usual[0]) | (df2 != usual[1])
+    tail[other] = special.fdtrc(df1[other], df2[other], statistic[other])
+    return tail
 
 
-_STEP = 0.125
-_LOG_STATISTICS = np.arange(-7, 20, _STEP)
-_DF_STEP = 0.15
+def _from_pieces(statistic: Floats, df1: float, df2: float) -> Floats:
+    """Good to 1e-10 relative, and NaN beyond the table."""
+    position = np.sqrt(df2 * np.log1p(statistic * (df1 / df2))) * (_N_PIECES / _REACH)
+    piece = np.fmin(position, _N_PIECES).astype(np.intp)
+    across, log_tail = np.fmin(position - piece, 1), np.zeros(len(position))
+    for coefficients in _pieces(df1, df2):
+        log_tail *= across
+        log_tail += coefficients[piece]
+    return np.exp(np.minimum(log_tail, 0))
 
 
-@dataclass(frozen=True)
-class TailTable:
-    """A tail area that is too slow to compute for every gene, interpolated to about 0.3%.
-
-    It holds log(-log p), which is nearly straight in the logs of the statistic and the degrees of freedom.
-    """
-
-    first_node: int
-    values: Floats
-
-    @classmethod
-    def of(cls, tail: Callable[[Floats, float], Floats], df: Floats) -> Self:
-        """Tabulate `tail(statistics, df)` over the range of `df`."""
-        position = _df_position(df[df > 0])
-        low, high = (int(position.min()), int(position.max()) + 1) if len(position) else (0, 1)
-        tails = [tail(np.exp(_LOG_STATISTICS), np.exp(node * _DF_STEP)) for node in range(low, high + 1)]
-        return cls(low, np.log(-np.log(np.clip(tails, 1e-300, 1 - 1e-12))))
-
-    def __call__(self, statistic: Floats, df: Floats) -> Floats:
-        """Tail areas of genes x any statistics, with one `df` for each gene."""
-        n_nodes, n_points = self.values.shape
-        row, down = _split(_df_position(df)[:, None] - self.first_node, n_nodes)
-        with np.errstate(divide="ignore"):
-            column, across = _split((np.log(statistic) - _LOG_STATISTICS[0]) / _STEP, n_points)
-        corner, flat = row * n_points + column, self.values.ravel()
-        upper, lower = (flat[at] + across * (flat[at + 1] - flat[at]) for at in (corner, corner + n_points))
-        return np.exp(-np.exp(upper + down * (lower - upper)))
-
-
-def _df_position(df: Floats) -> Floats:
-    return np.log(np.clip(df, 0.5, 5000)) / _DF_STEP
-
-
-def _split(position: Floats, length: int) -> tuple[Ints, Floats]:
-    """A cell of a table and the way across it. NaN stays in the latter."""
-    cell = np.fmin(np.fmax(position, 0), length - 2).astype(np.intp)
-    return cell, np.clip(position - cell, 0, 1)
+@lru_cache(64)
+def _pieces(df1: float, df2: float) -> Floats:
+    """Polynomials for the log tail, in a variable that makes it smooth at 0 and a parabola far out."""
+    position = (_NODES[:, None] + np.arange(_N_PIECES)) * (_REACH / _N_PIECES)
+    log_tail = np.log(special.fdtrc(df1, df2, np.expm1(position**2 / df2) * (df2 / df1)))
+    return np.column_stack([np.linalg.solve(np.vander(_NODES), log_tail), np.full(_DEGREE + 1, np.nan)])

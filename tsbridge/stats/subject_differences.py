@@ -1,0 +1,78 @@
+"""What all genes say about how much subjects differ along a fitted curve."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from tsbridge._types import Bools, Floats, Ints
+
+from . import inflation
+from .moderation import Variances
+from .projection import Amplitudes, Squares
+
+VARIABLE_SHARE = 0.25
+MIN_GENES_FOR_TWO_PRIORS = 2000
+EVEN_SHARE = 0.3
+MIN_GENES_TO_SET_ASIDE = 500
+
+
+@dataclass(frozen=True)
+class Differences:
+    squares: Squares
+    leverage: Floats
+    which_prior: Ints
+    priors: tuple[Floats, ...]
+
+    def variance_of_curve(self, residual: Variances) -> inflation.Posterior:
+        """What the variance of the curve's estimate could be, and how likely each value is."""
+        posterior = inflation.update(np.array(self.priors)[self.which_prior], self.squares, residual)
+        return replace(
+            posterior, variance=posterior.variance * (1 + self.leverage[:, None] * (inflation.GRID - 1))
+        )
+
+
+def separable(amplitudes: Amplitudes, within: Squares) -> Amplitudes:
+    """With two visits a subject the amplitudes are the whole residual, and need no second variance."""
+    squares = amplitudes.squares
+    usable = (squares.df > 0) & (squares.df < within.df) & np.isfinite(amplitudes.leverage)
+    squares = Squares(np.where(usable, squares.sum, 0), np.where(usable, squares.df, 0))
+    return replace(amplitudes, squares=squares, leverage=np.where(usable, amplitudes.leverage, 0))
+
+
+def learn_differences(amplitudes: Amplitudes, residual: Variances, *, pool: bool) -> Differences:
+    """One prior for the curves along which this cohort varies most, and one for the rest."""
+    variable = _runs_where_subjects_vary(amplitudes.direction, amplitudes.squares.mean / residual.variance)
+    priors = tuple(
+        inflation.learn_prior(amplitudes.squares, residual, pool * _evidence(amplitudes, own), sceptical=True)
+        for own in (~variable, variable)
+    )
+    return Differences(amplitudes.squares, amplitudes.leverage, variable.astype(np.intp), priors)
+
+
+def _runs_where_subjects_vary(direction: Floats, ratio: Floats) -> Bools:
+    """Rank each gene's curve by how much subjects differ in the other genes that have a curve like it."""
+    if np.count_nonzero(np.isfinite(ratio)) < MIN_GENES_FOR_TWO_PRIORS:
+        return np.zeros(len(ratio), dtype=bool)
+    size = np.where(np.isfinite(ratio), np.log1p(ratio), np.nan)
+    size = np.nan_to_num(size - np.nanmean(size))
+    score = np.einsum("gk,gk->g", direction @ ((direction.T * size) @ direction), direction) - size
+    return score > np.quantile(score, 1 - VARIABLE_SHARE, method="lower")
+
+
+def _evidence(amplitudes: Amplitudes, among: Bools) -> Floats:
+    """Learn from the genes in which no one subject stands out.
+
+    One wild value attracts the fitted curve and mimics subjects who differ, yet it cannot make a large
+    statistic. Where subjects do differ, evenness is independent of by how much, so nothing is biased.
+    That fails if one or two subjects carry the curve, so such genes all count, at the same share.
+    """
+    df = amplitudes.squares.df
+    judged = among & (df > 2) & (df > 1.5 * amplitudes.leverage) & np.isfinite(amplitudes.concentration)
+    if judged.sum() < MIN_GENES_TO_SET_ASIDE:
+        return among.astype(np.float64)
+    evidence = among * EVEN_SHARE
+    for count in np.unique(df[judged]):
+        own = judged & (df == count)
+        concentration = amplitudes.concentration[own]
+        evidence[own] = concentration <= np.quantile(concentration, EVEN_SHARE, method="lower")
+    return evidence

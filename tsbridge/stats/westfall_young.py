@@ -1,0 +1,54 @@
+"""Westfall and Young's step-down control of the family-wise error rate.
+
+Its resampling is there to learn how the genes' p-values move together under the null. Here the design is
+rotated at random among the residuals, which is a permutation that also serves covariates, weights,
+subjects and missing values (Langsrud 2005, doi:10.1007/s11222-005-4789-5).
+"""
+
+import numpy as np
+
+from tsbridge._blocks import GeneBlocks
+from tsbridge._types import Floats, Ints
+
+from .layout import Layout
+from .linear_algebra import centre_within, orthonormal_basis
+
+VALUES_AT_ONCE = 10_000_000
+
+
+def westfall_young(
+    pval: Floats, genes: GeneBlocks, layout: Layout, *, n_draws: int, n_absent: int, rng: np.random.Generator
+) -> Floats:
+    """Adjust the p-values of a test on 2 degrees of freedom. Absent genes are paid for by Bonferroni's rule."""
+    known = ~np.isnan(pval)
+    series = np.zeros(layout.n_samples, dtype=np.intp) if layout.series is None else layout.series
+    nuisance = orthonormal_basis(centre_within(layout.covariates, series))
+    falling = np.argsort(pval[known])[::-1]
+    observed = pval[known][falling]
+    # A random plane leaves a share of a gene's residual whose power (df - 2) / 2 is uniform.
+    unexplained = observed ** (2 / (layout.within_df(layout.nuisance) - 2))
+    beaten = np.zeros(len(observed))
+    step = max(VALUES_AT_ONCE // max(len(observed), layout.n_samples), 1)
+    for start in range(0, n_draws, step):
+        draws = rng.standard_normal((layout.n_samples, 2 * min(step, n_draws - start)))
+        planes = np.linalg.qr(_residuals(draws, series, nuisance).reshape(len(draws), -1, 2).swapaxes(0, 1))[0]
+        null = genes.select(known).map(_unexplained, series, nuisance, planes, label="resampling")
+        beaten += (np.minimum.accumulate(null[falling]) <= unexplained[:, None]).sum(axis=1)
+    stepwise = np.maximum((beaten + 1) / (n_draws + 1), observed)
+    adjusted = np.full(len(pval), np.nan)
+    adjusted[np.flatnonzero(known)[falling]] = np.maximum.accumulate(stepwise[::-1])[::-1] + n_absent * observed
+    return np.minimum(adjusted, 1)
+
+
+def _residuals(values: Floats, series: Ints, nuisance: Floats) -> Floats:
+    centred = centre_within(values, series)
+    return centred - nuisance @ (nuisance.T @ centred)
+
+
+def _unexplained(values: Floats, weights: Floats | None, series: Ints, nuisance: Floats, planes: Floats) -> Floats:
+    deviations = np.nan_to_num(
+        (values - np.nanmean(values, axis=0)) * (1 if weights is None else np.sqrt(weights))
+    )
+    residuals = _residuals(deviations, series, nuisance)
+    residuals /= np.maximum(np.linalg.norm(residuals, axis=0), 1e-300)
+    return 1 - (residuals.T @ planes[:, :, 0].T) ** 2 - (residuals.T @ planes[:, :, 1].T) ** 2

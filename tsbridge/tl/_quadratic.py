@@ -1,0 +1,168 @@
+from dataclasses import replace
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+from numpy.typing import ArrayLike
+
+from tsbridge._adata.courses import Course
+from tsbridge._adata.gene_test import Outcome, Task, require_residual, run_gene_test
+from tsbridge._adata.options import require_count, stored_seed
+from tsbridge._errors import NotApplicableError, require_choice, require_level
+from tsbridge._types import Floats, Seed
+from tsbridge.stats.layout import Layout
+from tsbridge.stats.null_bootstrap import bootstrap_pvalues
+from tsbridge.stats.quadratic import PATTERNS, Basis, cohort_tests, independent_tests, step_down
+from tsbridge.stats.time_scale import TIME_TRANSFORMS, auto_shift, transform_time
+from tsbridge.stats.westfall_young import westfall_young
+
+
+def quadratic(
+    adata: AnnData,
+    *,
+    time_transform: Literal["log", "log1p", "sqrt"] | None = None,
+    alpha0: float = 0.05,
+    alpha1: float = 0.05,
+    adjust: Literal["bh", "westfall_young"] | None = "bh",
+    moderate: bool = True,
+    random: Literal["auto", "intercept"] = "auto",
+    null: Literal["normal", "bootstrap"] = "normal",
+    n_boot: int = 100,
+    n_draws: int = 2000,
+    rng: Seed = 0,
+    layer: str | None = None,
+    weights: str | None = "auto",
+    mask_var: str | ArrayLike | None = None,
+    n_tests: int | None = None,
+    n_jobs: int | None = None,
+    key_added: str | None = None,
+    copy: bool = False,
+) -> AnnData | None:
+    """Sort genes into nine patterns by step-down quadratic regression.
+
+    Fits ``y = beta0 + beta1 x + beta2 x^2`` on transformed time x. A gene that fails the overall test is
+    ``FLAT``. Otherwise its linear (L) and quadratic (Q) terms are tested in turn. C is concave and V convex;
+    U and D say whether the curve ends above or below its start (Liu et al. 2005, doi:10.1186/1471-2105-6-106).
+
+    Parameters
+    ----------
+    adata
+        Samples x genes on a log-like scale, with a declared design.
+    time_transform
+        ``"log"`` suits unevenly spaced times. The paper's ``"log1p"`` depends on the unit of time.
+    alpha0
+        The level of the overall test, applied to ``padj``.
+    alpha1
+        The level of the tests that decide the pattern.
+    adjust
+        Benjamini-Hochberg, Westfall-Young step-down (family-wise), or none.
+    moderate
+        Borrow variance estimates across genes, as limma does.
+    random
+        With subjects, ``"auto"`` allows each its own curve, and ``"intercept"`` takes them to be parallel.
+    null
+        ``"bootstrap"`` takes the overall p-value from resampled residuals, unmoderated, for independent
+        samples that are not normal.
+    n_boot
+        Bootstrap draws for each gene. They are pooled over genes.
+    n_draws
+        Draws for Westfall-Young.
+    rng
+        The seed of either.
+    layer
+        The layer to test, or ``X``.
+    weights
+        A layer of precision weights. ``"auto"`` takes those of :func:`tsbridge.pp.normalize`, if any.
+    mask_var
+        The genes to report: a Boolean array, or a column of ``.var``.
+    n_tests
+        The number of genes to adjust over. By default, the most that any stored test saw.
+    n_jobs
+        Threads; by default, all cores.
+    key_added
+        Where to store the result; by default ``"quadratic"``.
+    copy
+        Return a copy and leave ``adata`` as it is.
+
+    Returns
+    -------
+    Writes ``pval``, ``padj``, ``pattern``, ``pval_linear``, ``pval_quadratic``, ``beta0`` to ``beta2``, ``r2``,
+    ``pval_lack_of_fit``, ``n_obs`` and ``status`` to ``.varm``, headline columns to ``.var``, and the parameters
+    to ``.uns``.
+    """
+    require_choice("time_transform", time_transform, TIME_TRANSFORMS)
+    require_choice("adjust", adjust, ("bh", "westfall_young", None))
+    require_choice("random", random, ("auto", "intercept"))
+    require_choice("null", null, ("normal", "bootstrap"))
+    require_level("alpha0", alpha0)
+    require_level("alpha1", alpha1)
+    require_count("n_boot", n_boot, most=100_000)
+    require_count("n_draws", n_draws, most=1_000_000)
+
+    def scaled_time(layout: Layout) -> Floats:
+        return transform_time(layout.time, time_transform, auto_shift(layout.time))
+
+    def check(course: Course) -> None:
+        x = scaled_time(course.layout)
+        require_residual("quadratic", course, np.vander(x - x.mean(), 3))
+        if null == "bootstrap" and course.layout.series is not None:
+            raise NotApplicableError(
+                "null='bootstrap' is for independent samples. With subjects, the default test allows for wild values."
+            )
+
+    def compute(task: Task) -> Outcome:
+        layout, generator = task.layout, np.random.default_rng(rng)
+        basis = Basis.of(layout, scaled_time(layout))
+        if layout.series is None:
+            tests = independent_tests(task.population, basis, task.pooling(moderate))
+        else:
+            tests = cohort_tests(task.population, basis, task.pooling(moderate), subjects_differ=random == "auto")
+        if null == "bootstrap":
+            columns = basis.columns[:, : basis.plane.stop]
+            resampled = bootstrap_pvalues(task.population, columns, basis.plane, n_boot=n_boot, rng=generator)
+            tests = replace(tests, overall=np.where(np.isnan(tests.overall), np.nan, resampled))
+        tests = task.pick(tests)
+        pval = padj = tests.overall
+        if adjust == "bh":
+            padj = task.adjust(pval)
+        elif adjust == "westfall_young":
+            n_absent = task.count_tests(pval) - np.count_nonzero(~np.isnan(pval))
+            padj = westfall_young(pval, task.genes, layout, n_draws=n_draws, n_absent=n_absent, rng=generator)
+        pattern, curves = step_down(task.genes, basis, tests, padj <= alpha0, alpha1)
+        beta0, level, beta1, beta2 = curves.coefficients.T
+        table = {
+            "pval": pval,
+            "padj": padj,
+            "pattern": pd.Categorical.from_codes(pattern, PATTERNS),
+            "pval_linear": tests.linear,
+            "pval_quadratic": tests.quadratic,
+            "beta0": beta0,
+            "beta1": beta1,
+            "beta2": beta2,
+            "r2": curves.r2,
+            "pval_lack_of_fit": tests.lack_of_fit,
+        }
+        covariance = {f"cov_{i}{j}": curves.covariance[:, i, j] for i in range(3) for j in range(i, 3)}
+        fit = {"level": level, **covariance, "df": curves.df}
+        return Outcome(table, fit=fit, info={"shift": auto_shift(layout.time), **tests.info})
+
+    params = {"time_transform": time_transform, "alpha0": alpha0, "alpha1": alpha1, "adjust": adjust}
+    params |= {"moderate": moderate, "random": random, "null": null}
+    params |= {"n_boot": n_boot, "n_draws": n_draws, "rng": stored_seed(rng)}
+    return run_gene_test(
+        adata,
+        compute,
+        method="quadratic",
+        params=params,
+        headline=["pattern"],
+        min_times=3,
+        check=check,
+        layer=layer,
+        weights=weights,
+        mask_var=mask_var,
+        n_tests=n_tests,
+        n_jobs=n_jobs,
+        key_added=key_added,
+        copy=copy,
+    )
