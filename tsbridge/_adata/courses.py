@@ -59,18 +59,21 @@ def read_courses(adata: AnnData) -> list[Course]:
 
 
 def split_courses(obs: pd.DataFrame, design: Design) -> list[Course]:
-    """One course for each group, in order of category or name. Baseline samples join every one."""
+    """One course for each group. Baseline samples join every one."""
     samples = _Samples(obs, design)
     if samples.group is None:
         return [samples.course(None, np.ones(len(obs), dtype=bool))]
-    shared = samples.group == design.baseline
-    column = obs[design.group]
-    levels = column.cat.categories if isinstance(column.dtype, pd.CategoricalDtype) else column.sort_values()
-    present = set(samples.group[~shared])
-    labels = [label for label in dict.fromkeys(levels.astype(str)) if label in present]
+    labels, shared = group_labels(obs, design), samples.group == design.baseline
     if not labels:
         raise TsbridgeError(f"Every sample belongs to the baseline {design.baseline!r}.")
     return [samples.course(label, shared | (samples.group == label)) for label in labels]
+
+
+def group_labels(obs: pd.DataFrame, design: Design) -> list[str]:
+    """The groups that have samples, in order of category or name, without the baseline."""
+    if design.group is None:
+        return []
+    return [label for label in obs[design.group].sort_values().astype(str).unique() if label != design.baseline]
 
 
 def whole_study(obs: pd.DataFrame, design: Design) -> Course:

@@ -48,6 +48,12 @@ class GeneBlocks:
         """Keep some genes: a slice, a mask or rising positions."""
         return replace(self, columns=self.columns[genes])
 
+    def samples(self, kept: Bools) -> Self:
+        """Keep some of the samples that `read` returns."""
+        if self.replicates is not None:
+            return replace(self, replicates=self.replicates[np.flatnonzero(kept)])
+        return replace(self, rows=np.flatnonzero(kept) if self.rows is None else self.rows[kept])
+
     def read(self) -> tuple[Floats, Floats | None]:
         """All values and weights, samples x genes. A value of zero or missing weight is missing."""
         values = read_block(self.matrix, self.rows, self.columns)

@@ -8,7 +8,7 @@ from tsbridge._adata.courses import declare_design
 from tsbridge._errors import TsbridgeError, require_choice
 from tsbridge._types import Seed
 from tsbridge.stats.layout import Layout
-from tsbridge.stats.simulation import SHAPES, attended_visits, cohort_noise, gene_sds, true_curve
+from tsbridge.stats.simulation import SHAPES, Noise, attended_visits, true_curve
 
 
 def simulate(
@@ -22,10 +22,10 @@ def simulate(
     changing: float = 0.1,
     shapes: Sequence[str] = SHAPES,
     effect: float = 1.0,
-    sd_residual: float = 0.3,
-    sd_subject: float = 0.2,
-    sd_slope: float = 0.0,
-    prior_df: float = 8.0,
+    sd_residual: float = Noise.sd_residual,
+    sd_subject: float = Noise.sd_subject,
+    sd_slope: float = Noise.sd_slope,
+    prior_df: float = Noise.prior_df,
     rng: Seed = 0,
 ) -> AnnData:
     """A simulated time course on the log2 scale, with its design declared.
@@ -73,10 +73,8 @@ def simulate(
     if n_replicates is not None:
         obs = obs.drop(columns="subject")
     layout = Layout.of(obs["time"], obs.get("subject"))
-    noise = cohort_noise(
-        layout, n_genes, random, sd_subject=sd_subject / sd_residual, sd_slope=sd_slope / sd_residual
-    )
-    values = random.normal(8, 1.5, n_genes) + noise * gene_sds(n_genes, sd_residual, prior_df, random)
+    values, _ = Noise(sd_residual, sd_subject, sd_slope, prior_df).draw(layout, n_genes, random)
+    values += random.normal(8, 1.5, n_genes)
 
     changed = random.permutation(n_genes)[: round(changing * n_genes)]
     size, label = np.zeros(n_genes), np.full(n_genes, "flat", dtype=object)

@@ -7,9 +7,9 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tsbridge._types import Floats, Ints
+from tsbridge._types import Bools, Floats, Ints
 
-from .linear_algebra import rank_within
+from .linear_algebra import independent_columns, residual_df
 
 
 @dataclass(frozen=True)
@@ -76,5 +76,10 @@ class Layout:
 
     def within_df(self, columns: Floats) -> int:
         """The residual degrees of freedom that these columns and an intercept for each series leave."""
-        series = np.zeros(self.n_samples, dtype=np.intp) if self.series is None else self.series
-        return self.n_samples - int(series.max()) - 1 - rank_within(columns, series)
+        return residual_df(columns, self.series)
+
+    def samples(self, kept: Bools) -> Self:
+        subject = None if self.subject is None else self.subject[kept]
+        covariates = self.covariates[kept]
+        useful = independent_columns(covariates, np.ones((len(covariates), 1)))
+        return self.of(self.time[kept], subject, covariates[:, useful])

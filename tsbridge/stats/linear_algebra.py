@@ -39,6 +39,12 @@ def rank_within(columns: Floats, series: Ints) -> int:
     return int(np.count_nonzero(strength > 1e-8))
 
 
+def residual_df(columns: Floats, series: Ints | None) -> int:
+    """What these columns and an intercept for each series leave. Without series there is one intercept."""
+    series = np.zeros(len(columns), dtype=np.intp) if series is None else series
+    return len(columns) - int(series.max()) - 1 - rank_within(columns, series)
+
+
 def _gram_schmidt(columns: Floats, outside: Floats) -> tuple[Floats, Ints]:
     known, kept = orthonormal_basis(outside), []
     n_outside = known.shape[1]

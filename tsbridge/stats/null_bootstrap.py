@@ -11,6 +11,7 @@ from tsbridge._types import Floats, Ints
 
 from .projection import LinearModel, gene_level, project
 from .tails import f_tail
+from .term_test import nested_squares
 
 MIN_POOLED_DRAWS = 100_000
 _VALUES_AT_ONCE = 250_000
@@ -18,11 +19,10 @@ _BIN_WIDTH = 0.01
 _N_BINS = 4000
 
 
-def nominal_pvalues(values: Floats, weights: Floats | None, model: LinearModel, tested: slice) -> Floats:
-    fit = project(values, weights, model)
-    squares = fit.squares(tested)
+def _nominal_pvalues(values: Floats, weights: Floats | None, model: LinearModel, tested: slice) -> Floats:
+    squares = nested_squares(values, weights, model, tested)
     with np.errstate(divide="ignore", invalid="ignore"):
-        return f_tail(squares.mean / fit.residual.mean, squares.df, fit.residual.df)
+        return f_tail(squares.tested.mean / squares.residual.mean, squares.tested.df, squares.residual.df)
 
 
 def bootstrap_pvalues(
@@ -30,7 +30,7 @@ def bootstrap_pvalues(
 ) -> Floats:
     """`columns` are the model of independent samples. A few genes get more than `n_boot` draws each."""
     model = LinearModel.of(columns)
-    pval = genes.map(nominal_pvalues, model, tested)
+    pval = genes.map(_nominal_pvalues, model, tested)
     known = ~np.isnan(pval)
     if not known.any():
         return pval
@@ -56,7 +56,7 @@ def _tally(
         gene = np.arange(start, min(start + step, n_genes * n_boot)) // n_boot
         picks = (rng.random((len(values), len(gene))) * n_pooled[gene]).astype(np.intp)
         drawn = np.where(np.isnan(values[:, gene]), np.nan, pool[picks, gene] / root[:, gene])
-        pval = nominal_pvalues(drawn, None if weights is None else weights[:, gene], model, tested)
+        pval = _nominal_pvalues(drawn, None if weights is None else weights[:, gene], model, tested)
         bins = -np.log(np.maximum(pval[~np.isnan(pval)], 1e-300)) / _BIN_WIDTH
         counts += np.bincount(np.minimum(bins.astype(np.intp), _N_BINS - 1), minlength=_N_BINS)
     return counts[None]
@@ -67,7 +67,8 @@ def _scaled_residuals(
 ) -> tuple[Floats, Ints]:
     """Residuals of equal variance, each gene's usable ones first, and how many those are."""
     fit = project(values, weights, model, contrasts=model.design.T)
-    fitted = np.einsum("gsj,gj->sg", fit.loadings, np.nan_to_num(fit.effects))
     free = 1 - np.einsum("gsj,gsj->sg", fit.loadings, fit.loadings) * root**2
-    scaled = (values - gene_level(values) - fitted) * root / np.sqrt(np.where(free > 1e-8, free, np.nan))
+    scaled = (
+        (values - gene_level(values) - fit.estimates().T) * root / np.sqrt(np.where(free > 1e-8, free, np.nan))
+    )
     return np.sort(scaled, axis=0), np.count_nonzero(~np.isnan(scaled), axis=0)

@@ -73,13 +73,13 @@ class Projection:
         effects = np.where(known, effects, 0)
         return Squares(np.einsum("gc,gc->g", effects, effects), known @ np.ones(known.shape[1]))
 
-    def estimates(self) -> tuple[Floats, Floats]:
-        """The contrasts, and their covariance per unit of residual variance."""
-        loadings = self.loadings
-        effects = self.effects[:, : loadings.shape[2]]
+    def estimates(self) -> Floats:
+        """Genes x contrasts."""
+        effects = self.effects[:, : self.loadings.shape[2]]
         effects = np.where(np.isnan(effects), 0, effects)
-        estimates = effects @ loadings[0].T if len(loadings) == 1 else np.einsum("gcj,gj->gc", loadings, effects)
-        return estimates, loadings @ loadings.transpose(0, 2, 1)
+        if len(self.loadings) == 1:
+            return effects @ self.loadings[0].T
+        return np.einsum("gcj,gj->gc", self.loadings, effects)
 
 
 @dataclass(frozen=True)
@@ -120,7 +120,7 @@ def project(
     if weights is None and ratio is None and model.is_orthonormal and not np.isnan(values).any():
         return _project_complete(values, model, contrasts)
     ratio = np.zeros(n_genes) if ratio is None else ratio
-    lengths = np.linalg.norm(contrasts, axis=1)[:, None]
+    lengths = np.maximum(np.linalg.norm(contrasts, axis=1), 1e-300)[:, None]
     effects, residual = np.empty((n_genes, n_columns)), np.empty((n_genes, 2))
     loadings = np.empty((n_genes, *contrasts.shape))
     unit = np.ascontiguousarray((contrasts / lengths).T)

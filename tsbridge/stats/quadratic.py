@@ -174,7 +174,7 @@ def _fit_terms(values: Floats, weights: Floats | None, basis: Basis, n_terms: in
     model = LinearModel.of(columns, basis.layout.series)
     ratio = _reml_ratio(values, weights, columns, basis.layout, model)
     fit = project(values, weights, model, ratio, basis.contrasts[: 2 + n_terms, : columns.shape[1]])
-    estimates, unscaled = fit.estimates()
+    estimates, unscaled = fit.estimates(), fit.loadings @ fit.loadings.transpose(0, 2, 1)
     estimates[:, :2] += gene_level(values)[:, None]
     explained = fit.squares(slice(basis.line, None)).sum
     return Curves(estimates, unscaled[:, 1:, 1:], explained / np.maximum(explained + fit.residual.sum, 1e-300))

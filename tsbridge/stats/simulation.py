@@ -1,5 +1,7 @@
 """Simulated time courses."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from tsbridge._types import Bools, Floats, Ints
@@ -8,6 +10,23 @@ from .layout import Layout
 from .time_scale import auto_shift
 
 SHAPES = ("saturating", "linear", "sigmoid", "transient")
+
+
+@dataclass(frozen=True)
+class Noise:
+    """A typical gene's SDs on the log2 scale, and how alike genes are in them."""
+
+    sd_residual: float = 0.3
+    sd_subject: float = 0.2
+    sd_slope: float = 0.0
+    prior_df: float = 8.0
+
+    def draw(self, layout: Layout, n_genes: int, rng: np.random.Generator) -> tuple[Floats, Floats]:
+        """Samples x genes, and each gene's residual SD."""
+        subject, slope = self.sd_subject / self.sd_residual, self.sd_slope / self.sd_residual
+        noise = cohort_noise(layout, n_genes, rng, sd_subject=subject, sd_slope=slope)
+        sds = gene_sds(n_genes, self.sd_residual, self.prior_df, rng)
+        return noise * sds, sds
 
 
 def true_curve(shape: str, time: Floats) -> Floats:
@@ -43,7 +62,12 @@ def gene_sds(n_genes: int, typical: float, prior_df: float, rng: np.random.Gener
 
 
 def cohort_noise(
-    layout: Layout, n_genes: int, rng: np.random.Generator, *, sd_subject: float = 0, sd_slope: float = 0
+    layout: Layout,
+    n_genes: int,
+    rng: np.random.Generator,
+    *,
+    sd_subject: float | Floats = 0,
+    sd_slope: float | Floats = 0,
 ) -> Floats:
     """Samples x genes of unit residual SD. `sd_slope` is that of a subject's change from first time to last."""
     noise = rng.standard_normal((layout.n_samples, n_genes))

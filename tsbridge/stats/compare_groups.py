@@ -1,0 +1,138 @@
+"""Whether groups follow different courses, whether they differ by an offset, and by how much at each time."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from scipy import sparse, special
+
+from tsbridge._blocks import GeneBlocks, PerGene
+from tsbridge._types import Floats, Ints
+
+from .group_design import GroupDesign
+from .layout import Layout
+from .moderation import Pooling
+from .pooled_model import PooledModel
+from .projection import LinearModel, gene_level, project
+from .term_test import stack_terms, term_test
+
+
+@dataclass(frozen=True)
+class Differences:
+    """Genes x (groups besides the reference x times)."""
+
+    estimate: Floats
+    margin: Floats
+    """Half the width of the interval."""
+
+
+@dataclass(frozen=True)
+class Comparison:
+    pval: Floats
+    pval_level: Floats
+    differences: Differences
+    info: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class _SeriesMeans:
+    values: Floats
+    weights: Floats
+
+
+def analysed_design(design: GroupDesign) -> GroupDesign:
+    """A baseline that subjects in different groups do not each have for themselves cancels from every difference."""
+    if design.layout.series is None or design.baseline_anchors_subjects:
+        return design
+    return design.samples(design.treated)
+
+
+def compare_groups(genes: GeneBlocks, design: GroupDesign, pooling: Pooling, confidence: float) -> Comparison:
+    has_baseline, analysed = not design.treated.all(), analysed_design(design)
+    if analysed.layout.n_samples < design.layout.n_samples:
+        genes = genes.samples(design.treated)
+    fitted = PooledModel.fit(genes, analysed.model, pooling)
+    _, offsets, departures = analysed.stacked[1]
+    if analysed.series is None or analysed.baseline_anchors_subjects or len(analysed.layout.times) == 1:
+        tested = slice(offsets.start, departures.stop) if has_baseline else departures
+        course = fitted.test(tested, subjects_differ=True)
+        pval, level = course.pval, fitted.test(offsets, subjects_differ=True).pval
+    else:
+        course, level = fitted.test(departures, subjects_differ=True), _test_series_means(fitted, analysed)
+        # An offset and a change of shape have different variances, so they are tested apart and joined by Simes.
+        joined = np.fmin(2 * np.fmin(course.pval, level), np.fmax(course.pval, level))
+        pval = joined if has_baseline else course.pval
+    if analysed.series is not None and analysed.is_factorial:
+        differences = _time_by_time(genes, analysed, pooling, confidence)
+    else:
+        differences = _differences(fitted, analysed.contrasts(analysed.reported_times), confidence)
+    return Comparison(pval, level, differences, course.info)
+
+
+def _test_series_means(fitted: PooledModel, design: GroupDesign) -> Floats:
+    """An offset is a property of a whole series, so series are its replicates: paired, if subjects have several."""
+    layout, series = design.layout, design.series
+    assert series is not None and layout.subject is not None
+    columns, (shared, _, _) = design.stacked
+    # What is shared is fitted beside the offsets, so that it takes no part of them where groups miss visits.
+    additive = np.column_stack([columns[:, shared], design.offsets / np.linalg.norm(design.offsets, axis=0)])
+    is_shared = np.arange(additive.shape[1]) < shared.stop
+    model = LinearModel.of(additive, series, layout.subject)
+    means = fitted.genes.map(_series_means, model, additive * is_shared, series, PerGene(fitted.ratio))
+    first = np.unique(series, return_index=True)[1]
+    members = _membership(series)
+    summary = Layout.of(
+        np.zeros(len(first)), layout.subject[first], members @ layout.covariates / members.sum(axis=1)[:, None]
+    )
+    columns, (_, offsets) = stack_terms(summary.nuisance, design.offsets[first])
+    blocks = GeneBlocks.of(means.values.T, means.weights.T, n_jobs=fitted.genes.n_jobs)
+    return term_test(blocks, LinearModel.of(columns, summary.series), offsets, fitted.pooling).pval
+
+
+def _membership(series: Ints) -> sparse.csr_array:
+    return sparse.csr_array((np.ones(len(series)), (series, np.arange(len(series)))))
+
+
+@np.errstate(divide="ignore", invalid="ignore")
+def _series_means(
+    values: Floats, weights: Floats | None, model: LinearModel, shared: Floats, series: Ints, ratio: Floats
+) -> _SeriesMeans:
+    rows, row_of_sample = np.unique(shared.round(12), axis=0, return_inverse=True)
+    left = values - gene_level(values) - project(values, weights, model, ratio, rows).estimates().T[row_of_sample]
+    share = np.where(np.isnan(left), 0, 1.0 if weights is None else weights)
+    members = _membership(series)
+    total = members @ share
+    precision = total / (1 + ratio * total)
+    # Only the relative weights are used: the ratio was estimated from these very means.
+    return _SeriesMeans((members @ (np.nan_to_num(left) * share) / total).T, (precision / precision.max(axis=0)).T)
+
+
+def _time_by_time(genes: GeneBlocks, design: GroupDesign, pooling: Pooling, confidence: float) -> Differences:
+    """A comparison of the samples of one time holds however subjects vary from time to time."""
+    parts = []
+    for time in design.reported_times:
+        now = (design.layout.time == time) & design.treated
+        visit = design.samples(now)
+        fitted = PooledModel.fit(genes.samples(now), visit.model, pooling)
+        parts.append(_differences(fitted, visit.contrasts(visit.times), confidence))
+    estimate, margin = (
+        np.stack([getattr(part, name) for part in parts], axis=2) for name in ("estimate", "margin")
+    )
+    shape = genes.n_genes, (design.n_groups - 1) * len(parts)
+    return Differences(estimate.reshape(shape), margin.reshape(shape))
+
+
+def _differences(fitted: PooledModel, contrasts: Floats, confidence: float) -> Differences:
+    residual = fitted.residual()
+    unscaled = fitted.genes.map(_estimate, fitted.model, contrasts, PerGene(fitted.ratio))
+    # Degrees of freedom to three digits leave few distinct values, and the quantile is slow.
+    log_df, position = np.unique(np.log(np.clip(residual.df, 1e-3, 1e8)).round(3), return_inverse=True)
+    quantile = special.stdtrit(np.exp(log_df), (1 + confidence) / 2)[position]
+    return replace(unscaled, margin=unscaled.margin * (quantile * np.sqrt(residual.variance))[:, None])
+
+
+def _estimate(
+    values: Floats, weights: Floats | None, model: LinearModel, contrasts: Floats, ratio: Floats
+) -> Differences:
+    fit = project(values, weights, model, ratio, contrasts)
+    return Differences(fit.estimates(), np.linalg.norm(fit.loadings, axis=2))

@@ -1,0 +1,60 @@
+"""What a pilot study says about noise and about the changes to expect."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from tsbridge import lmm
+from tsbridge._blocks import GeneBlocks
+from tsbridge._types import Floats
+
+from .fdr import benjamini_hochberg
+from .layout import Layout
+from .moderation import Pooling
+from .pooled_model import PooledModel
+from .projection import LinearModel, project
+from .simulation import Noise
+from .term_test import stack_terms
+
+MAX_GENES = 20_000
+MAX_WAVES = 11
+PILOT_FDR = 0.2
+
+
+@dataclass(frozen=True)
+class Pilot:
+    noise: Noise
+    times: Floats
+    profiles: Floats
+    """Genes x times: each gene's likely course in units of its own residual SD, 0 if it seems not to change."""
+
+
+def learn_from_pilot(genes: GeneBlocks, layout: Layout) -> Pilot:
+    genes = genes.select(slice(None, None, -(-genes.n_genes // MAX_GENES)))
+    n_waves = len(layout.times) - 1 if layout.has_common_times else min(MAX_WAVES, layout.n_samples // 4)
+    columns, (_, time) = stack_terms(layout.nuisance, layout.time_waves(max(n_waves, 1)))
+    fitted = PooledModel.fit(genes, LinearModel.of(columns, layout.series), Pooling(moderate=True))
+    residual, test = fitted.residual(), fitted.test(time, subjects_differ=True)
+    sd = float(np.nanmean(1 / residual.variance[residual.variance > 0]) ** -0.5)
+    values, _ = genes.read()
+    subject, slope = _subject_sds(values, columns, layout)
+    noise = Noise(sd, sd * subject, sd * slope, max(residual.prior_df or Noise.prior_df, 1))
+
+    at_times = np.zeros((len(layout.times), columns.shape[1]))
+    at_times[:, time] = columns[np.unique(layout.time, return_index=True)[1], time]
+    courses = project(values, None, fitted.model, fitted.ratio, at_times).estimates()
+    # The genes that stand out were partly lucky: 1 - 1 / F of their sum of squares is signal.
+    changes = benjamini_hochberg(test.pval) <= PILOT_FDR
+    scale = np.where(changes, np.sqrt(np.maximum(1 - 1 / np.maximum(test.stat, 1), 0) / residual.variance), 0)
+    return Pilot(noise, layout.times, np.nan_to_num(courses * scale[:, None]))
+
+
+def _subject_sds(values: Floats, columns: Floats, layout: Layout) -> tuple[float, float]:
+    """The median gene's SD of levels and of slopes, relative to its residual SD."""
+    if layout.series is None or layout.n_subjects < 3:
+        return 0.0, 0.0
+    stage = (layout.time - layout.times.mean()) / np.ptp(layout.times)
+    effects = np.column_stack([np.ones(len(stage)), stage])[:, : 1 + (layout.n_samples >= 3 * layout.n_subjects)]
+    fit = lmm.fit(values[:, :: -(-values.shape[1] // 2000)], columns, layout.subject, effects)
+    relative = np.nanmedian(np.diagonal(fit.cov_re, axis1=1, axis2=2) / fit.sigma2[:, None], axis=0)
+    return float(relative[0] ** 0.5), float(relative[1] ** 0.5) if len(relative) > 1 else 0.0
