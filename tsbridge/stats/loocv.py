@@ -9,9 +9,11 @@ from tsbridge._compile import kernel
 from tsbridge._types import Bools, Floats, Ints
 
 from .layout import Layout
-from .loocv_score import attained_correlation, envelope, least_correlation
+from .loocv_score import MAX_EXACT_TIMES, attained_correlation, envelope, least_correlation
+from .projection import LinearModel, split_strata
 from .status import Status
 from .tails import f_tail
+from .time_means import series_codes, without_levels
 
 MIN_DRAWS = 20_000
 MAX_DRAWS = 5_000_000
@@ -82,48 +84,36 @@ def _score(values: Floats, _: Floats | None, layout: Layout) -> Scores:
     score, exact = least_correlation(band)
     status = np.where(np.isnan(score), Status.CONSTANT, Status.OK).astype(np.int8)
     status[(np.count_nonzero(band.count, axis=0) < 3) | (band.count.max(axis=0) < 2)] = Status.TOO_FEW_VALUES
-    changing = _plainly_changing(values, layout, band.count)
+    changing = _plainly_changing(values, layout, score)
     return Scores(score, exact, status, band.lower.T, band.upper.T, band.count.T.astype(np.int32), changing)
-
-
-def _series(layout: Layout) -> Ints:
-    """The samples that may be exchanged share a code."""
-    return np.zeros(layout.n_samples, dtype=np.intp) if layout.subject is None else layout.subject
-
-
-def _centred(values: Floats, seen: Bools, layout: Layout) -> tuple[Floats, Ints]:
-    """Deviations from each subject's mean, 0 where nothing was seen, and how many subjects were."""
-    members = np.eye(max(layout.n_subjects, 1))[_series(layout)]
-    values, counts = np.where(seen, values, 0), members.T @ seen
-    values -= (members.T @ values / np.maximum(counts, 1))[_series(layout)]
-    values *= seen
-    return values, np.count_nonzero(counts, axis=0)
 
 
 def _without_covariates(values: Floats, layout: Layout) -> Floats:
     """Take off the covariates' effects, as fitted within subjects to a gene that does not change."""
     if not layout.covariates.shape[1]:
         return values
-    seen = ~np.isnan(values)
+    gaps = np.where(np.isnan(values), np.nan, 0)
+    gaps = gaps if np.isnan(gaps).any() else gaps[:, :1]
     covariates = (layout.covariates - layout.covariates.mean(axis=0)) / layout.covariates.std(axis=0)
-    patterns = seen[:, :1] if seen.all() else seen
-    within = np.array([_centred(column[:, None], patterns, layout)[0] for column in covariates.T]).T
+    within = np.nan_to_num([without_levels(column[:, None] + gaps, None, layout) for column in covariates.T]).T
     # The ridge keeps a covariate that is constant within subjects out of the fit.
     products = within.mT @ within + 1e-10 * np.eye(covariates.shape[1])
-    effects = np.linalg.solve(products, within.mT) @ _centred(values, seen, layout)[0].T[:, :, None]
-    return values - covariates @ effects[:, :, 0].T
+    centred = np.nan_to_num(without_levels(values, None, layout))
+    return values - covariates @ (np.linalg.solve(products, within.mT) @ centred.T[:, :, None])[:, :, 0].T
 
 
-def _plainly_changing(values: Floats, layout: Layout, count: Floats) -> Bools:
-    """A rough F test within subjects. It must not see their levels, which a permutation leaves in place."""
-    centred, n_levels = _centred(values, ~np.isnan(values), layout)
-    between = np.sum((layout.time_indicators.T @ centred) ** 2 / np.maximum(count, 1), axis=0)
-    df_time = np.count_nonzero(count, axis=0) - 1
-    df_left = count.sum(axis=0) - n_levels - df_time
+def _plainly_changing(values: Floats, layout: Layout, score: Floats) -> Bools:
+    """An F test within subjects. It must not see their levels, which a permutation leaves in place."""
+    # Without subjects, a gene that changes plainly has a fair score, which saves testing the rest.
+    changing = score > 0.3 if layout.series is None else np.ones(len(score), dtype=bool)
+    columns = np.column_stack([np.ones(layout.n_samples), layout.time_waves(MAX_EXACT_TIMES)])
+    total, left = (
+        split_strata(values[:, changing], None, LinearModel.of(own, layout.series)).within
+        for own in (columns[:, :1], columns)
+    )
     with np.errstate(divide="ignore", invalid="ignore"):
-        ratio = between / df_time / ((np.einsum("sg,sg->g", centred, centred) - between) / df_left)
-    changing = ratio > 2
-    changing[changing] = f_tail(ratio[changing], df_time[changing], df_left[changing]) < CHANGING_LEVEL
+        pval = f_tail((total - left).mean / left.mean, total.df - left.df, left.df)
+    changing[changing] = pval < CHANGING_LEVEL
     return changing
 
 
@@ -146,7 +136,7 @@ def _split_pools(count: Ints) -> list[Ints]:
 
 
 def _steady(pool: Ints, changing: Bools) -> Ints:
-    """A strong gene's values, however shuffled, are not distributed as noise, so it stays out if others can serve."""
+    """A strong gene's shuffled values are not like noise, so it stays out if others can serve."""
     steady = pool[~changing[pool]]
     return steady if len(steady) >= min(MIN_STEADY_GENES, len(pool) / 2) else pool
 
@@ -170,12 +160,13 @@ def _draw(values: Floats, _: Floats | None, layout: Layout, repeats: Ints, seeds
     """Covariates are taken off before a permutation and again after it (Freedman and Lane 1983)."""
     values = np.ascontiguousarray(_without_covariates(values, layout).T)
     sources, states = np.repeat(np.arange(len(repeats)), repeats), seeds.copy()
-    order = np.argsort(_series(layout), kind="stable")
+    series = series_codes(layout)
+    order = np.argsort(series, kind="stable")
     scores, size = np.empty(len(sources)), max(_VALUES_PER_CHUNK // layout.n_samples, 64) | 1
     for start in range(0, len(sources), size):
         chunk = sources[start : start + size]
         shuffled = np.empty((layout.n_samples, len(chunk)))
-        _fill_shuffled(values, order, _series(layout), chunk, states, shuffled)
+        _fill_shuffled(values, order, series, chunk, states, shuffled)
         band = envelope(_without_covariates(shuffled, layout), layout)
         scores[start : start + size] = attained_correlation(band, np.full(len(chunk), NULL_SEARCH))
     return scores

@@ -20,6 +20,10 @@ from .layout import Layout
 
 MAX_EXACT_TIMES = 24
 _FLAT = 1e-13
+_GLANCE = 8
+_MOST_SUMS = 2 ** (MAX_EXACT_TIMES // 2)
+# Rows of the workspace: each holds sums of u, and the next the sums of v.
+LEFT, UNSORTED, RIGHT = 0, 2, 4
 
 
 @dataclass(frozen=True)
@@ -105,7 +109,8 @@ def _fill_envelope(values: Floats, time_index: Ints, lower: Floats, upper: Float
 @kernel
 def _fill_scores(lower: Floats, upper: Floats, n_searched: Ints, score: Floats) -> None:
     steps = np.empty((2, len(lower)))
-    sums = np.empty((4, 2, 1 << (MAX_EXACT_TIMES // 2)))
+    # The padding keeps the rows from sharing cache sets.
+    sums, starts = np.zeros((6, _MOST_SUMS + 72)), np.empty(2 * _MOST_SUMS + 2, dtype=np.uint32)
     for gene in range(len(score)):
         n_times, level, first = 0, 0.0, 0
         for time in range(len(lower)):
@@ -126,12 +131,14 @@ def _fill_scores(lower: Floats, upper: Floats, n_searched: Ints, score: Floats) 
         if n_times == 0 or min(off_low, off_high) <= _FLAT * (abs(level) + np.sqrt(a + d)):
             score[gene] = np.nan
         else:
-            best = _search(steps, n_signs, n_searched[gene], a, d, 1 / n_times, sums)
+            best = _search(steps, n_signs, n_searched[gene], a, d, 1 / n_times, sums, starts)
             score[gene] = np.copysign(np.sqrt(min(abs(best), 1.0)), best)
 
 
 @kernel
-def _search(steps: Floats, n_signs: int, n_searched: int, a: float, d: float, share: float, sums: Floats) -> float:
+def _search(
+    steps: Floats, n_signs: int, n_searched: int, a: float, d: float, share: float, sums: Floats, starts: Ints
+) -> float:
     """The least r|r|. `steps` holds each sign's part of u and of v, and `share` is 1 / T."""
     # With A >= D the least r is positive and wants u near 0. Otherwise it wants a large v, taken as positive.
     positive = a >= d
@@ -149,44 +156,61 @@ def _search(steps: Floats, n_signs: int, n_searched: int, a: float, d: float, sh
         u, v = u + way * steps[0, sign], v + way * steps[1, sign]
         if sign < n_fixed:
             u_fixed, v_fixed = u, v
-    b = d - share * u * u
-    best = (a - b) * abs(a - b) / ((a + b) ** 2 - 4 * v * v)
+    top, bottom = _fraction(a, d, share, u, v)
+    best = top / bottom
 
-    key, split = 0 if positive else 1, (n_fixed + n_signs) // 2
-    left, right = _sort_sums(steps, n_fixed, split, key, sums, 0), _sort_sums(steps, split, n_signs, key, sums, 2)
-    n_left, n_right = 1 << (split - n_fixed), 1 << (n_signs - split)
-    reach = 0.0
-    for sign in range(split, n_signs):
-        reach += abs(steps[1 - key, sign])
-    start = n_right // 2
-    for turn in range(n_left):
-        # The rows that are likely to be best come first, since they narrow the windows of the rest.
-        row = n_left - 1 - ((turn + n_left // 2) & (n_left - 1) if positive else turn)
-        u, v = u_fixed + sums[left, 0, row], v_fixed + sums[left, 1, row]
+    split = (n_fixed + n_signs) // 2
+    n_left = _fill_sums(steps, n_fixed, split, u_fixed, v_fixed, sums, LEFT)
+    n_right = _fill_sums(steps, split, n_signs, 0.0, 0.0, sums, UNSORTED)
+    reach_u, reach_v, least_v = 0.0, 0.0, abs(v_fixed)
+    for sign in range(n_fixed, n_signs):
+        least_v -= abs(steps[1, sign])
+        if sign >= split:
+            reach_u, reach_v = reach_u + steps[0, sign], reach_v + abs(steps[1, sign])
+    least_v, reach = max(least_v, 0.0), reach_u if positive else reach_v
+    scale = n_right / max(reach, 1e-300)
+    _sort_into_bins(sums, n_right, 0 if positive else 1, scale, starts)
+    width_u, width_v = _widths(best, a, d, share, least_v)
+    for row in range(n_left):
+        u, v = sums[LEFT, row], sums[LEFT + 1, row]
         if positive:
-            width = _widest_u(best, a, d, share, max(abs(v) - reach, 0.0))
-            low, high = -u - width, -u + width
+            start = starts[_bin(-u - width_u, scale, n_right)]
+            stop = starts[_bin(-u + width_u, scale, n_right) + np.uint32(1)]
+            # Most windows are short and hold no small v. A look of fixed length finds that out without a branch.
+            near = stop > start + _GLANCE
+            for step in range(_GLANCE):
+                near |= abs(v + sums[RIGHT + 1, np.uint64(start + step)]) < width_v
+            if not near:
+                continue
         else:
-            low, high = _least_v(best, a, d, share, abs(u), reach) - v, np.inf
-        while start > 0 and sums[right, key, start - 1] >= low:
-            start -= 1
-        while start < n_right and sums[right, key, start] < low:
-            start += 1
-        column = start
-        while column < n_right and sums[right, key, column] <= high:
-            b = d - share * (u + sums[right, 0, column]) ** 2
-            top, bottom = (a - b) * abs(a - b), (a + b) ** 2 - 4 * (v + sums[right, 1, column]) ** 2
-            if top < best * bottom and bottom > 0:
-                best = top / bottom
-            column += 1
+            start = starts[_bin(_least_v(best, a, d, share, abs(u), reach_u) - v, scale, n_right)]
+            stop = np.uint32(n_right)
+        found = 0
+        for column in range(start, stop):
+            top, bottom = _fraction(a, d, share, u + sums[RIGHT, column], v + sums[RIGHT + 1, column])
+            found += top < best * bottom
+        if found:
+            for column in range(start, stop):
+                top, bottom = _fraction(a, d, share, u + sums[RIGHT, column], v + sums[RIGHT + 1, column])
+                best = min(best, top / bottom) if bottom > 0 else best
+            width_u, width_v = _widths(best, a, d, share, least_v)
     return best
 
 
 @kernel
-def _widest_u(best: float, a: float, d: float, share: float, least_v: float) -> float:
-    """No larger |u| can beat `best`, when A >= D."""
+def _fraction(a: float, d: float, share: float, u: float, v: float) -> tuple[float, float]:
+    """The numerator and denominator of r|r|."""
+    b = d - share * u * u
+    return (a - b) * abs(a - b), (a + b) ** 2 - 4 * v * v
+
+
+@kernel
+def _widths(best: float, a: float, d: float, share: float, least_v: float) -> tuple[float, float]:
+    """No larger |u| or |v| can beat `best`, when A >= D."""
     room = best * ((a + d) ** 2 - 4 * least_v**2) - (a - d) ** 2
-    return np.sqrt(room / (2 * share * (a - d + best * (a + d)))) if room > 0 else 0.0
+    if room <= 0:
+        return 0.0, 0.0
+    return np.sqrt(room / (2 * share * (a - d + best * (a + d)))), np.sqrt(room / (4 * best) + least_v**2)
 
 
 @kernel
@@ -202,28 +226,37 @@ def _least_v(best: float, a: float, d: float, share: float, size_u: float, reach
 
 
 @kernel
-def _sort_sums(steps: Floats, start: int, stop: int, key: int, sums: Floats, slot: int) -> int:
-    """All signed sums of these steps, rising in part `key`. Returns which of `slot` and the next holds them.
-
-    A new step merges two shifted copies of the list. The result is its own negative, so half is enough.
-    """
-    sums[slot, 0, 0], sums[slot, 1, 0], size = 0.0, 0.0, 1
+def _fill_sums(steps: Floats, start: int, stop: int, u: float, v: float, sums: Floats, row: int) -> int:
+    """(u, v) plus every signed sum of these steps, into `row` and the next. Returns their number."""
+    sums[row, 0], sums[row + 1, 0], size = u, v, np.uint32(1)
     for sign in range(start, stop):
-        way = np.copysign(1.0, steps[key, sign])
-        step, other_step = way * steps[key, sign], way * steps[1 - key, sign]
-        keys, others, new_keys, new_others = (
-            sums[slot, key],
-            sums[slot, 1 - key],
-            sums[slot ^ 1, key],
-            sums[slot ^ 1, 1 - key],
-        )
-        n_raised = 0
-        for place in range(size):
-            raised = keys[n_raised] + step < keys[place - n_raised] - step
-            source, way = n_raised if raised else place - n_raised, 1.0 if raised else -1.0
-            first, second = keys[source] + way * step, others[source] + way * other_step
-            new_keys[place], new_keys[2 * size - 1 - place] = first, -first
-            new_others[place], new_others[2 * size - 1 - place] = second, -second
-            n_raised += raised
-        slot, size = slot ^ 1, 2 * size
-    return slot
+        for part in range(2):
+            step = steps[part, sign]
+            for place in range(size):
+                sums[row + part, size + place] = sums[row + part, place] - step
+                sums[row + part, place] += step
+        size += size
+    return int(size)
+
+
+@kernel
+def _bin(key: float, scale: float, size: int) -> np.uint32:
+    """`size` sums spread over twice as many bins."""
+    return np.uint32(np.int32(min(max(key * scale + size, 0.0), 2.0 * size)))
+
+
+@kernel
+def _sort_into_bins(sums: Floats, size: int, part: int, scale: float, starts: Ints) -> None:
+    """A counting sort by u or by v, which leaves where each bin starts."""
+    for place in range(2 * size + 2):
+        starts[place] = 0
+    for place in range(size):
+        starts[_bin(sums[UNSORTED + part, place], scale, size)] += 1
+    total = 0
+    for place in range(2 * size + 2):
+        total += starts[place]
+        starts[place] = total
+    for place in range(size):
+        own = _bin(sums[UNSORTED + part, place], scale, size)
+        starts[own] -= 1
+        sums[RIGHT, starts[own]], sums[RIGHT + 1, starts[own]] = sums[UNSORTED, place], sums[UNSORTED + 1, place]

@@ -1,0 +1,44 @@
+import pandas as pd
+from anndata import AnnData
+
+from tsbridge._adata.labels import as_labels, read_labels
+from tsbridge._adata.slots import load_runs, stored_keys
+from tsbridge._errors import TsbridgeError, listing
+
+
+def crosstab(adata: AnnData, rows: str, columns: str, *, group: str | None = None) -> pd.DataFrame:
+    """How many genes each pair of labels shares, as in the quadratic paper's Tables 3 and 4.
+
+    Parameters
+    ----------
+    adata
+        The analysed data.
+    rows, columns
+        Each is the key of a result, which stands for its patterns, shapes, profiles, clusters or LOOCV
+        verdicts, or a column of ``.var``.
+    group
+        The group whose results are compared, if they have several.
+
+    Returns
+    -------
+    Counts of the genes that have both labels.
+    """
+    down, across = (_labels(adata, name, group) for name in (rows, columns))
+    counts = pd.DataFrame({"down": down, "across": across}).groupby(["down", "across"], observed=False).size()
+    return pd.DataFrame(
+        counts.to_numpy().reshape(len(down.categories), len(across.categories)),
+        index=down.categories.rename(rows),
+        columns=across.categories.rename(columns),
+    )
+
+
+def _labels(adata: AnnData, name: str, group: str | None) -> pd.Categorical:
+    if name in adata.var and name not in stored_keys(adata):
+        return as_labels(adata.var[name])
+    stored = load_runs(adata, name)
+    runs = stored.pick(group)
+    if len(runs) > 1:
+        raise TsbridgeError(
+            f"{name!r} has a result for each group. Pass group=: {listing(r.group for r in runs)}."
+        )
+    return read_labels(adata, stored.method, runs[0], None)

@@ -1,0 +1,48 @@
+"""The residual bootstrap of Kerr and Churchill (2001, doi:10.1073/pnas.161273698)."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from tsbridge._types import Floats
+
+from .layout import Layout
+from .time_means import free_columns, free_fit
+
+
+@dataclass(frozen=True)
+class Bootstrap:
+    """Samples x genes: the fit of a free course, and its residuals, rescaled for the parameters fitted."""
+
+    layout: Layout
+    fitted: Floats
+    residuals: Floats
+    precision: Floats | float
+    """The root of the weights."""
+
+    @classmethod
+    def of(cls, values: Floats, weights: Floats | None, layout: Layout) -> Self:
+        fitted = np.where(np.isnan(values), np.nan, free_fit(values, weights, layout))
+        seen, columns = ~np.isnan(values), free_columns(layout)
+        n_obs, n_times = seen.sum(axis=0), np.count_nonzero(layout.time_indicators.T @ seen, axis=0)
+        n_fitted = np.minimum(columns.shape[1], n_times + layout.covariates.shape[1])
+        precision = 1.0 if weights is None else np.sqrt(np.where(seen, weights, 1))
+        residuals = (values - fitted) * precision * np.sqrt(n_obs / np.maximum(n_obs - n_fitted, 1))
+        if layout.series is None:
+            residuals = np.take_along_axis(residuals, np.argsort(~seen, axis=0, kind="stable"), axis=0)
+        return cls(layout, fitted, residuals, precision)
+
+    def draw(self, rng: np.random.Generator) -> Floats:
+        """One new data set. All genes share the draw, which keeps their correlations.
+
+        Subjects miss different visits and cannot swap residuals, so each keeps its own under a random sign.
+        """
+        series = self.layout.series
+        if series is not None:
+            noise = self.residuals * rng.choice([-1.0, 1.0], series.max() + 1)[series, None]
+        else:
+            n_obs = np.count_nonzero(~np.isnan(self.residuals), axis=0)
+            donors = (rng.random((self.layout.n_samples, 1)) * n_obs).astype(np.intp)
+            noise = np.take_along_axis(self.residuals, donors, axis=0)
+        return self.fitted + noise / self.precision

@@ -1,0 +1,133 @@
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+from numpy.typing import ArrayLike
+
+from tsbridge._adata.expression import gene_mask
+from tsbridge._adata.gene_test import spread_table
+from tsbridge._adata.labels import significant
+from tsbridge._adata.options import require_count, stored_seed
+from tsbridge._adata.slots import Run, Stored, load_runs, require_free_key, store_runs
+from tsbridge._adata.time_columns import to_time_columns
+from tsbridge._errors import TsbridgeError, require_choice, require_level, warn
+from tsbridge._types import Seed
+from tsbridge.stats import clustering
+
+from ._profiles import Profiles, read_profiles
+
+METHODS = ("hierarchical", "kmeans", "bisect", "power_sign")
+MAX_CLUSTERS = 1000
+
+
+def cluster(
+    adata: AnnData,
+    *,
+    key: str,
+    method: Literal["hierarchical", "kmeans", "bisect", "power_sign"] = "hierarchical",
+    k: int | Literal["auto"] = "auto",
+    on: Literal["auto", "means", "curves"] = "auto",
+    alpha: float = 0.05,
+    group: str | None = None,
+    mask_var: str | ArrayLike | None = None,
+    rng: Seed = 0,
+    n_jobs: int | None = None,
+    key_added: str | None = None,
+    copy: bool = False,
+) -> AnnData | None:
+    """Cluster the genes that a test found significant, by the distance ``1 - r`` between their profiles.
+
+    Parameters
+    ----------
+    adata
+        The analysed data.
+    key
+        The test that chooses the genes. ``"anova"`` with ``method="kmeans"`` is ANOVA-protected k-means.
+    method
+        ``"hierarchical"`` is average linkage. ``"kmeans"`` keeps the best of 10 starts. ``"bisect"`` splits one
+        cluster in two at a time, as CLUTO does by default. ``"power_sign"`` groups growth curves by their
+        powers and the signs of their coefficients, and ignores ``k``.
+    k
+        The number of clusters. ``"auto"`` takes that of least BIC, up to 20.
+    on
+        ``"means"`` at each time, or the test's fitted ``"curves"``. ``"auto"`` takes means where times repeat.
+    alpha
+        The ``padj`` up to which a gene is clustered.
+    group
+        The group to cluster. By default, each.
+    mask_var
+        Cluster only these of the significant genes: booleans or a column of ``.var``.
+    rng
+        The seed.
+    n_jobs
+        Threads. By default, all cores.
+    key_added
+        The name of the result.
+    copy
+        Return a copy and leave ``adata`` as it is.
+
+    Returns
+    -------
+    Writes ``cluster`` (``C1`` is the largest; missing for a gene that was not clustered) to ``.varm[key_added]``
+    and ``.var``, each gene's standardised profile and heatmap row to ``.varm[key_added + "_fit"]``, and the
+    parameters and BICs to ``.uns[key_added]``.
+    """
+    key_added = "cluster" if key_added is None else key_added
+    require_free_key(adata, key_added)
+    require_choice("method", method, METHODS)
+    require_choice("on", on, ("auto", "means", "curves"))
+    require_level("alpha", alpha)
+    if k != "auto":
+        require_count("k", k, most=MAX_CLUSTERS)
+    stored, mask, random = load_runs(adata, key), gene_mask(adata, mask_var), np.random.default_rng(rng)
+    if key_added == key:
+        raise TsbridgeError(f"key_added={key!r} would replace the test that chooses the genes.")
+    if method == "power_sign" and stored.method != "growth_curve":
+        raise TsbridgeError(f"method='power_sign' groups growth curves, and {key!r} is {stored.method}.")
+    runs = []
+    for run in stored.pick(group):
+        profiles = read_profiles(adata, key, run, significant(run, alpha) & mask, on, n_jobs)
+        runs.append(cluster_run(run, profiles, method, None if k == "auto" else k, random))
+        if runs[-1].info["k"] < (1 if k == "auto" or method == "power_sign" else k):
+            where = "" if run.group is None else f" in group {run.group!r}"
+            warn(
+                f"cluster: {len(profiles.points):,} genes have padj <= {alpha:g} in {key!r}{where}, and they "
+                f"make {runs[-1].info['k']} clusters."
+            )
+    params = {"key": key, "method": method, "k": k, "on": on, "alpha": alpha, "rng": stored_seed(rng)}
+    adata = adata.copy() if copy else adata
+    store_runs(adata, key_added, Stored("cluster", params, runs), ["cluster"])
+    return adata if copy else None
+
+
+def cluster_run(test: Run, profiles: Profiles, method: str, k: int | None, rng: np.random.Generator) -> Run:
+    """The clusters of one group."""
+    points, no_bic = profiles.points, np.empty(0)
+    if not len(points):
+        found = clustering.Clusters(np.empty(0, dtype=np.intp), np.empty(0, dtype=np.intp), no_bic)
+        names = []
+    elif method == "power_sign":
+        kinds, codes = np.unique(_powers_and_signs(test.table[profiles.genes]), return_inverse=True)
+        found = clustering.arrange(points, codes, None, no_bic)
+        names = kinds[codes[np.unique(found.labels, return_index=True)[1]]].tolist()
+    else:
+        found = clustering.cluster(points, method, k and min(k, len(points)), rng)
+        names = [f"C{number + 1}" for number in range(found.labels.max() + 1)]
+    info = {"k": len(names), "on": profiles.on, "times": profiles.times}
+    if len(found.bic):
+        info |= {"k_tried": np.arange(1, len(found.bic) + 1), "bic": found.bic}
+    table = {"cluster": pd.Categorical.from_codes(found.labels, pd.Index(names, dtype=object))}
+    fit = {"order": found.order.astype(np.float64), **to_time_columns("profile", points)}
+    table_and_fit = [spread_table(columns, profiles.genes, test.table.index) for columns in (table, fit)]
+    return Run(test.group, table_and_fit[0], table_and_fit[1], info)
+
+
+def _powers_and_signs(curves: pd.DataFrame) -> list[str]:
+    """Such as "0.5 (+)" or "-1, 2 (-+)"."""
+    names = []
+    for row in curves[["power1", "power2", "beta1", "beta2"]].to_numpy():
+        known = ~np.isnan(row[:2])
+        signs = "".join("+" if beta > 0 else "-" for beta in row[2:][known])
+        names.append(f"{', '.join(f'{power:g}' for power in row[:2][known])} ({signs})")
+    return names
