@@ -100,7 +100,7 @@ def test_workbook_keeps_text_as_text(adata, tmp_path):
 def test_a_long_result_goes_on_in_another_sheet(adata, tmp_path, monkeypatch):
     monkeypatch.setattr("tsbridge.io.workbook.ROWS_PER_SHEET", 7)
     tsb.write(adata, tmp_path / "x.xlsx")
-    assert [len(sheet) for sheet in pd.read_excel(tmp_path / "x.xlsx", sheet_name=None).values()] == [7, 5, 1]
+    assert [sheet.max_row - 1 for sheet in openpyxl.load_workbook(tmp_path / "x.xlsx")] == [7, 5, 1]
 
 
 @pytest.mark.parametrize("last", ["plain", 'tab\tand "quote"'])
@@ -109,7 +109,11 @@ def test_tsv_keeps_every_digit_and_runs_no_formula(adata, tmp_path, last):
         ["SEPT2", "=1+1", "@SUM(A1)", "001", "--Control", last]
     )
     write_table(table, tmp_path / "x.tsv")
-    back = pd.read_table(tmp_path / "x.tsv", index_col="gene", float_precision="round_trip")
+    back = (
+        pd.read_table(tmp_path / "x.tsv", dtype={"gene": str, "pval": str})
+        .set_index("gene")
+        .astype({"pval": float})
+    )
     assert list(back.index) == ["SEPT2", "'=1+1", "'@SUM(A1)", "001", "--Control", last]
     for name in ("pval", "passed", "n_obs"):
         np.testing.assert_array_equal(back[name], table[name])

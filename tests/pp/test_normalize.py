@@ -113,6 +113,12 @@ def test_linear_values():
     np.testing.assert_array_equal(tsb.pp.normalize(make_adata(tpm, TIME), copy=True).X, np.log2(tpm + 1))
 
 
+def test_a_rising_analyte_does_not_move_the_rest_of_a_panel():
+    panel = np.column_stack([TIME * 500.5, np.full(12, 32.0)])
+    with pytest.warns(tsb.TsbridgeWarning, match="3 values of 0"):
+        assert (tsb.pp.normalize(make_adata(panel, TIME), copy=True).X[:, 1] == 5).all()
+
+
 @pytest.mark.parametrize(("offset", "scale"), [(0, "counts"), (0.5, "linear")])
 def test_nothing_is_logged_twice(offset, scale):
     adata = make_adata(counts(6).X + offset, TIME)

@@ -22,6 +22,7 @@ from .scale import Extremes, Looks, find_extremes
 
 VOOM_PAST_RATIO = 3
 MIN_GENES_FOR_VOOM = 20
+LARGEST_PANEL = 200
 
 
 @dataclass(frozen=True)
@@ -40,7 +41,7 @@ def plan_normalization(adata: AnnData, genes: GeneBlocks, looks: Looks, scale: s
             "Was the logarithm of zero taken? Mark missing values as NaN."
         )
     if scale == "auto":
-        scale = _choose_scale(adata, looks, extremes)
+        scale = _choose_scale(adata, genes, looks, extremes)
     if scale == "counts":
         return _plan_counts(adata, genes, extremes, voom)
     if voom is True:
@@ -65,7 +66,7 @@ def describe_samples(adata: AnnData) -> str:
     return ", ".join([f"{adata.n_obs} samples", *names])
 
 
-def _choose_scale(adata: AnnData, looks: Looks, extremes: Extremes) -> str:
+def _choose_scale(adata: AnnData, genes: GeneBlocks, looks: Looks, extremes: Extremes) -> str:
     if looks == "ratios":
         raise TsbridgeError(
             "The values are all positive with a median near 1, so they may be unlogged ratios. Pass "
@@ -76,6 +77,9 @@ def _choose_scale(adata: AnnData, looks: Looks, extremes: Extremes) -> str:
             f"{adata.n_obs:,} rows of counts that are nearly all 0 look like single cells. Sum them with "
             "tsb.pp.pseudobulk first, or pass scale='counts' if each row is a sample."
         )
+    if looks == "counts" and adata.n_vars <= LARGEST_PANEL and (genes.read()[0] % 1 > 0).any():
+        # Concentrations with some zeros. Dividing by their sum would give one analyte's change to all the others.
+        return "linear"
     return "linear" if looks == "per_million" else looks
 
 

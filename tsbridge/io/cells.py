@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from itertools import islice
 
 import numpy as np
@@ -18,6 +18,7 @@ _NUMBERS = {
 }
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 _DIGITS_AND_MARKS = re.compile(r"[-+]?[.,]?\d[\d.,'\s]*(?:e[-+]?\d+)?", re.I)
+_UNDETECTED = re.compile(r"[<>#]|(?:n\.?d\.?|bdl|bl?o?q|l?lo[dq]|oor\b.*|undetermined)$", re.I)
 LEADING_ZERO = re.compile(r"0\d")
 
 
@@ -46,6 +47,11 @@ def mostly_numbers(cells: Iterable[str]) -> bool:
     """Whether at least half of the first cells that are not missing are numbers, and there are some."""
     present = list(islice((resembles_number(cell) for cell in cells if cell not in MISSING), 40))
     return 2 * sum(present) >= max(len(present), 1)
+
+
+def could_be_values(cells: Collection[str]) -> bool:
+    """Also true of a column that is empty, or mostly below detection, which must not pass for annotation."""
+    return mostly_numbers("0" if _UNDETECTED.match(cell) else cell for cell in cells) or MISSING.issuperset(cells)
 
 
 class NotANumberError(TsbridgeError):

@@ -9,7 +9,7 @@ from anndata import AnnData
 from tsbridge._errors import TsbridgeError, listing, warn
 
 from .assemble import assemble
-from .cells import MISSING, fold, mostly_numbers, typed
+from .cells import could_be_values, fold, mostly_numbers, resembles_number, typed
 from .columns import ANNOTATION, GENE, VALUE, named_column, usual_column
 from .long import read_by_rows
 from .samples import Samples, bam_name, name_key
@@ -28,14 +28,15 @@ def read_delimited(
     header, preview = table.header, table.preview
     known = set(map(name_key, samples.best_match(header)[1])) if samples else set()
     listed = {at for at, name in enumerate(header) if name_key(name) in known}
-    if not listed:
-        has_times = "time" in design and usual_column(header, [fold(str(design["time"]))]) is not None
-        is_long = value is not None or usual_column(header, VALUE) is not None
-        down_the_side = samples and any(samples.are_in_rows([], cells) for cells in (*preview[:3], preview[-1]))
-        if has_times or is_long or down_the_side:
-            return read_by_rows(table, samples, design, gene, value)
+    if not listed and (value is not None or _has_samples_in_rows(table, samples, design)):
+        return read_by_rows(table, samples, design, gene, value)
+    if not listed and all(map(resembles_number, header[1:])) and not _names_genes(header[0]) and gene is None:
+        raise TsbridgeError(
+            f"{table.text.name} seems to have no header: its first row is {listing(header, 3)}. Add a row of "
+            "sample names or, if that is one, call its first column 'gene'."
+        )
     named = None if gene is None else named_column(header, gene, "gene", table.text.name)
-    if named is None and not listed and _names_come_last(header):
+    if named is None and not listed and fold(header[-1]) in GENE and not _names_genes(header[0]):
         named = len(header) - 1
     numeric = [
         at
@@ -66,12 +67,18 @@ def _is_sample(name: str, cells: Sequence[str], *, all_listed: bool) -> bool:
     """A column of numbers that the sample table lacks counts too, so that it is reported and not lost."""
     if fold(name) in ANNOTATION or fold(name) in GENE:
         return False
-    return mostly_numbers(cells) or (bool(name) and not all_listed and MISSING.issuperset(cells))
+    return mostly_numbers(cells) or (bool(name) and not all_listed and could_be_values(cells))
 
 
-def _names_come_last(header: Sequence[str]) -> bool:
-    first = fold(header[0])
-    return fold(header[-1]) in GENE and first not in (*GENE, *ANNOTATION, "") and not first.endswith("id")
+def _has_samples_in_rows(table: Table, samples: Samples | None, design: Mapping[str, Any]) -> bool:
+    if usual_column(table.header, [*VALUE, "time", fold(str(design.get("time", "time")))]) is not None:
+        return True
+    sides = (*table.preview[:3], table.preview[-1])
+    return bool(samples and fold(table.header[0]) not in GENE and any(samples.are_in_rows([], x) for x in sides))
+
+
+def _names_genes(column: str) -> bool:
+    return fold(column) in (*GENE, *ANNOTATION, "name", "") or fold(column).endswith("id")
 
 
 def _counts(cells: Sequence[str]) -> bool:

@@ -12,7 +12,7 @@ from tsbridge._types import Floats
 
 from . import limits
 from .assemble import assemble, constant_within, numbered
-from .cells import MISSING, fold, mostly_numbers, typed
+from .cells import could_be_values, fold, mostly_numbers, typed
 from .columns import GENE, SAMPLE, SAMPLE_TRAIT, VALUE, named_column, usual_column
 from .design import design_columns
 from .samples import Samples, name_key
@@ -32,7 +32,7 @@ def read_by_rows(
     numeric = [
         at
         for at, cells in enumerate(preview)
-        if header[at] and at not in {*keys, gene_at} and (mostly_numbers(cells) or MISSING.issuperset(cells))
+        if header[at] and at not in {*keys, gene_at} and could_be_values(cells)
     ]
     if value_at is None and gene_at is not None and len(numeric) != 1:
         raise TsbridgeError(f"{where} has one row a measurement. Name the column of values with value=.")

@@ -98,7 +98,7 @@ def read(
         raise TsbridgeError("There is no file to read.")
     where = paths[0].name if len(paths) == 1 else f"the {len(paths)} files"
     try:
-        listed = _samples(samples, design)
+        listed = _samples(samples, design, decimal)
         own_design = "time" not in design and "?P<time>" not in (pattern or "")
         request = _Request(listed, design, sheet, decimal, gene, value, layer, backed, own_design)
         parts = [_read_file(item, request) for item in paths]
@@ -125,10 +125,12 @@ def _path(file: File) -> Path:
     return path
 
 
-def _samples(samples: File | pd.DataFrame | None, design: Mapping[str, Any]) -> Samples | None:
+def _samples(
+    samples: File | pd.DataFrame | None, design: Mapping[str, Any], decimal: str | None
+) -> Samples | None:
     if isinstance(samples, pd.DataFrame):
         return Samples(samples, "the sample table")
-    return None if samples is None else Samples.read(_path(samples), design_columns(design))
+    return None if samples is None else Samples.read(_path(samples), design_columns(design), decimal)
 
 
 def _read_file(path: Path, request: _Request) -> AnnData:

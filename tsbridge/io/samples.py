@@ -11,7 +11,7 @@ import pandas as pd
 from tsbridge._errors import TsbridgeError, listing
 
 from .assemble import require_sample_names
-from .cells import clean, fold, typed
+from .cells import clean, decimal_mark, fold, typed
 from .columns import SAMPLE
 from .header import find_table, open_table
 
@@ -25,9 +25,14 @@ class Samples:
     is_text: bool = False
 
     @classmethod
-    def read(cls, path: Path, columns: Collection[str]) -> "Samples":
+    def read(cls, path: Path, columns: Collection[str], decimal: str | None = None) -> "Samples":
         with open_table(path, columns) as text:
-            return cls(find_table(text, columns).read_text(), text.name, is_text=True)
+            table = find_table(text, columns)
+            cells = table.read_text()
+        if decimal is None and table.delimiter == ";":
+            for name in (name for name in cells if fold(name) in map(fold, columns)):
+                decimal_mark(cells[name], ";", text.name)  # refuses a time of 1.440
+        return cls(cells, text.name, is_text=True)
 
     def candidates(self) -> list[tuple[str | None, pd.Index]]:
         """Each column that could hold the names, likeliest first. None is the index."""
@@ -74,8 +79,8 @@ class Samples:
 
 
 def name_key(name: str) -> str:
-    """Equal for names that differ in letter case, or as R's `make.names` or a BAM file's path makes them."""
-    return re.sub(r"[ ._-]+", "_", re.sub(r"^x(?=\d)", "", bam_name(name).casefold()))
+    """Equal for names that differ in case, or as R's `make.names`, a spreadsheet or a BAM path makes them."""
+    return re.sub(r"[ ._-]+", "_", re.sub(r"^x?0*(?=\d)", "", bam_name(name).casefold()))
 
 
 def bam_name(path: str) -> str:

@@ -3,8 +3,9 @@
 The expression filter is that of Chen, Lun and Smyth (2016); TMM is Robinson and Oshlack's (2010).
 """
 
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from tempfile import SpooledTemporaryFile
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from tsbridge._blocks import GeneBlocks
 from tsbridge._types import Bools, Floats
 
 MIN_COUNT, MIN_TOTAL = 10, 15
-VALUES_PER_BATCH = 40_000_000
+VALUES_PER_BATCH = 10_000_000
 
 
 def library_sizes(genes: GeneBlocks) -> Floats:
@@ -27,16 +28,14 @@ def expressed(genes: GeneBlocks, libraries: Floats, smallest_cell: float) -> Boo
 
 def tmm_factors(genes: GeneBlocks, libraries: Floats) -> Floats:
     """Each sample's trimmed mean of log ratios to a typical sample, scaled to a geometric mean of 1."""
-    quartiles, breadth = np.array([_profile(counts) for counts in _samples(genes)]).T
-    quartiles /= libraries
-    typical = np.argmin(np.abs(quartiles - quartiles.mean())) if np.median(quartiles) else np.argmax(breadth)
-    reference = replace(genes, rows=np.array([typical])).map(_by_gene)[:, 0]
-    logs = np.array(
-        [
-            _trimmed_mean_ratio(counts, library, reference, libraries[typical])
-            for counts, library in zip(_samples(genes), libraries, strict=True)
-        ]
-    )
+    with _by_sample(genes) as counts_of:
+        quartiles, breadth = np.array([_profile(counts_of(sample)) for sample in range(len(libraries))]).T
+        quartiles /= libraries
+        typical = np.argmin(np.abs(quartiles - quartiles.mean())) if np.median(quartiles) else np.argmax(breadth)
+        reference = counts_of(int(typical)), libraries[typical]
+        logs = np.array(
+            [_trimmed_mean_ratio(counts_of(at), size, *reference) for at, size in enumerate(libraries)]
+        )
     return np.exp2(logs - logs.mean())
 
 
@@ -53,13 +52,25 @@ def _by_gene(counts: Floats, _: None) -> Floats:
     return counts.T
 
 
-def _samples(genes: GeneBlocks) -> Iterator[Floats]:
-    """Each sample's counts of all genes, with a bounded number of samples in memory."""
-    n_samples = genes.matrix.shape[0]
-    step = max(VALUES_PER_BATCH // genes.n_genes, 1)
-    for start in range(0, n_samples, step):
-        rows = np.arange(start, min(start + step, n_samples))
-        yield from map(np.array, replace(genes, rows=rows).map(_by_gene).T)
+@contextmanager
+def _by_sample(genes: GeneBlocks) -> Iterator[Callable[[int], Floats]]:
+    """A function for one sample's counts. Genes come in blocks, so they are turned round in a scratch file."""
+    step = max(VALUES_PER_BATCH // genes.matrix.shape[0], 1)
+    batches = []
+    with SpooledTemporaryFile(8 * VALUES_PER_BATCH) as file:
+        for start in range(0, genes.n_genes, step):
+            batch = genes.select(slice(start, start + step))
+            batches.append((file.tell(), 8 * batch.n_genes))
+            file.write(np.ascontiguousarray(batch.map(_by_gene).T).data)
+
+        def counts_of(sample: int) -> Floats:
+            parts = []
+            for offset, size in batches:
+                file.seek(offset + sample * size)
+                parts.append(np.frombuffer(file.read(size)))
+            return np.concatenate(parts)
+
+        yield counts_of
 
 
 def _profile(counts: Floats) -> tuple[float, float]:
