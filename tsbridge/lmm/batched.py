@@ -1,6 +1,5 @@
 """The default backend: compiled Newton steps on 16 fits at a time."""
 
-import functools
 import itertools
 
 import numpy as np
@@ -9,11 +8,14 @@ from tsbridge._types import Bools, Floats
 
 from .backend import Backend
 from .derivatives import Slopes
-from .lanes import LaneArray, count_batches
+from .lane_array import LaneArray
 from .likelihood import list_fits
 from .newton import Path, maximise_batches
 from .problem import Optimum, Problem
 from .shortlist import shortlist
+
+FEW_GROUPS = 16
+FEW_SPARE_VALUES = 20
 
 
 def maximise(values: Floats, weights: Floats | None, problem: Problem, wanted: Bools, reml: bool) -> Optimum:
@@ -23,11 +25,10 @@ def maximise(values: Floats, weights: Floats | None, problem: Problem, wanted: B
         # The list is drawn up among all candidates, so it serves only genes that want them all.
         wanted = wanted & (shortlist(values, weights, problem) | ~wanted.all(axis=1, keepdims=True))
     gene, candidate = np.divmod(np.flatnonzero(wanted), problem.n_candidates)
-    n_batches = count_batches(len(gene))
-    found, factors = LaneArray.zeros(n_batches, 3), LaneArray.zeros(n_batches, r, r)
-    fits, batch = list_fits(values, weights, problem, gene, candidate)
+    found, factors = LaneArray.for_fits(len(gene), 3), LaneArray.for_fits(len(gene), r, r)
+    fits, batch = list_fits(values, weights, problem, gene, candidate, reml=reml)
     slopes = Slopes.of(problem, all_rows=reml)
-    maximise_batches(fits, batch, slopes, Path.of(r), starting_rays(r), reml, found, factors)
+    maximise_batches(fits, batch, slopes, Path.of(r), *starting_rays(problem), found, factors)
 
     deviance, converged, df = found.by_fit(len(gene)).T
     loglik = -0.5 * (deviance + df * (1 + np.log(2 * np.pi / df)))
@@ -41,16 +42,22 @@ def maximise(values: Floats, weights: Floats | None, problem: Problem, wanted: B
     return optimum
 
 
-@functools.cache
-def starting_rays(n_random: int) -> Floats:
-    """Factors to scan along: a sphere, and needles along each axis and each diagonal between two axes.
+def starting_rays(problem: Problem) -> tuple[Floats, Floats]:
+    """Factors to scan along, and for each the number of values below which a fit needs it.
 
-    Local optima are nearly always singular, and differ in the direction that keeps its variance.
+    Every fit starts from a sphere. Local optima arise where groups or spare values are few. They are nearly
+    always singular, and differ in the directions that keep their variance, so such fits also start from needles
+    along the axes and diagonals, and the poorest also from the discs across them.
     """
-    sphere = np.eye(n_random)
+    r, sizes = problem.n_random, np.diff(problem.bounds)
+    sphere, absorbed = np.eye(r), np.minimum(sizes, r).sum()
     diagonals = [(a + sign * b) / np.sqrt(2) for a, b in itertools.combinations(sphere, 2) for sign in (1, -1)]
-    needles = [np.outer(axis, axis) + 0.03 * sphere for axis in (*sphere, *diagonals)]
-    return np.array([sphere, *needles] if n_random > 1 else [sphere])
+    needles = [np.outer(axis, axis) for axis in (*sphere, *diagonals)] if r > 1 else []
+    few = np.inf if len(sizes) < FEW_GROUPS else absorbed + FEW_SPARE_VALUES
+    rays = [(sphere, np.inf), *((needle + 0.03 * sphere, few) for needle in needles)]
+    if r > 2:
+        rays += [(1.03 * sphere - needle, absorbed + FEW_SPARE_VALUES / 2) for needle in needles]
+    return np.array([ray for ray, _ in rays]), np.array([below for _, below in rays], dtype=np.float64)
 
 
 BACKEND = Backend(maximise)

@@ -12,7 +12,8 @@ direction of the covariance vanishes. Rotating the factor changes nothing, so a 
 
 from typing import NamedTuple, Self
 
-from .lanes import LaneArray, Lanes, any_lane, not_, routine, spread, where
+from .lane_array import Fixed, LaneArray, shape
+from .lanes import Lanes, any_lane, not_, routine, spread, where
 from .likelihood import Batch, cholesky, forward_solve
 from .problem import Problem
 
@@ -40,20 +41,20 @@ class Slopes(NamedTuple):
 
     @classmethod
     def of(cls, problem: Problem, *, all_rows: bool) -> Self:
-        r, d, zeros = problem.n_random, problem.n_fixed + 1, LaneArray.zeros
-        pairs = r * (r + 1) // 2
+        r, d = Fixed(problem.n_random), problem.n_fixed + 1
+        pairs, entries = Fixed(r * (r + 1) // 2), Fixed(r * r)
         return cls(
-            gradient=zeros(r * r),
-            hessian=zeros(r * r, r * r),
-            metric=zeros(pairs),
-            change=zeros(pairs, d, d),
-            damped=zeros(r * r, r * r),
-            scores=zeros(r, d),
-            group_terms=zeros(2, pairs),
-            first=zeros(pairs),
-            products=zeros(pairs, pairs),
-            second=zeros(pairs, pairs),
-            rotation=zeros(r * r),
+            gradient=LaneArray(entries),
+            hessian=LaneArray(entries, entries),
+            metric=LaneArray(pairs),
+            change=LaneArray(pairs, d, d),
+            damped=LaneArray(entries, entries),
+            scores=LaneArray(r, d),
+            group_terms=LaneArray(2, pairs),
+            first=LaneArray(pairs),
+            products=LaneArray(pairs, pairs),
+            second=LaneArray(pairs, pairs),
+            rotation=LaneArray(entries),
             first_row=0 if all_rows else d - 1,
         )
 
@@ -67,7 +68,7 @@ def pair(a: int, b: int) -> int:
 def _sum_over_groups(batch: Batch, slopes: Slopes) -> None:
     whitened, power, scores, terms = batch.whitened, batch.power, slopes.scores, slopes.group_terms
     metric, first, products, change = slopes.metric, slopes.first, slopes.products, slopes.change
-    r, d = scores.shape
+    r, d = shape(scores)
     n_pairs = len(first)
     for x in range(n_pairs):
         metric[x] = first[x] = spread(0.0)
@@ -108,7 +109,7 @@ def _sum_over_groups(batch: Batch, slopes: Slopes) -> None:
 @routine
 def _by_covariance(power: Lanes, slopes: Slopes) -> None:
     products, change = slopes.products, slopes.change
-    r, d = slopes.scores.shape
+    r, d = shape(slopes.scores)
     for a in range(r):
         for b in range(a + 1):
             for c in range(a + 1):

@@ -8,7 +8,8 @@ from tsbridge._compile import kernel
 from tsbridge._types import Bools, Floats, Ints
 
 from .derivatives import LEAST_DAMPING, Slopes, differentiate, factor_hessian, pair, squared_length
-from .lanes import WIDTH, LaneArray, Lanes, count_batches, routine, spread
+from .lane_array import Fixed, LaneArray, shape
+from .lanes import Lanes, gather, routine, spread
 from .likelihood import Batch, Fits, cholesky, deviance, forward_solve, list_fits, load
 from .problem import Problem
 
@@ -35,8 +36,8 @@ def estimable(values: Floats, problem: Problem) -> Bools:
     able = np.repeat(n_values[:, None] > problem.n_fixed, problem.n_candidates, axis=1)
     gene, candidate = np.nonzero(able & (n_values < len(values))[:, None])
     if len(gene):
-        shares = LaneArray.zeros(count_batches(len(gene)))
-        _weakest_columns(*list_fits(values, None, problem, gene, candidate), shares)
+        shares = LaneArray.for_fits(len(gene))
+        _weakest_columns(*list_fits(values, None, problem, gene, candidate, reml=False), shares)
         able[gene, candidate] = shares.by_fit(len(gene)) > 1e-11
     return able
 
@@ -55,16 +56,16 @@ def estimate(
     `contrasts` is candidates x contrasts x fixed effects.
     """
     n_genes, r, p = len(candidate), problem.n_random, problem.n_fixed
-    n_batches, count, zeros = count_batches(n_genes), contrasts.shape[1] + problem.terms.shape[2], LaneArray.zeros
-    fits, batch = list_fits(values, weights, problem, np.arange(n_genes), candidate)
-    factors, rows = zeros(n_batches, r, r), zeros(count, p)
+    count = contrasts.shape[1] + problem.terms.shape[2]
+    fits, batch = list_fits(values, weights, problem, np.arange(n_genes), candidate, reml=reml)
+    factors = LaneArray.for_fits(n_genes, Fixed(r), Fixed(r))
     # The nudge lets a singular covariance through the Cholesky factorisation.
     nudged = relative_cov[fits.gene] * (1 + 1e-13 * np.eye(r)) + 1e-200 * np.eye(r)
-    factors.floats()[...] = np.moveaxis(nudged.reshape(n_batches, WIDTH, r, r), 1, -1)
-    out = zeros(n_batches, count), zeros(n_batches, count, count), zeros(n_batches, count), zeros(n_batches)
+    factors.floats[...] = np.moveaxis(nudged, 1, -1)
+    out = [LaneArray.for_fits(n_genes, *own) for own in ((count,), (count, count), (count,), ())]
     slopes = Slopes.of(problem, all_rows=True)
     _estimate_batches(
-        fits, batch, slopes, factors, np.array(contrasts, order="C"), rows, rows.floats(), reml, *out
+        fits, batch, slopes, factors, np.moveaxis(contrasts, 0, -1).copy(), LaneArray(count, p), *out
     )
     return Estimates(*(array.by_fit(n_genes) for array in out))
 
@@ -81,7 +82,7 @@ def is_singular(relative_cov: Floats) -> Bools:
 @kernel
 def _weakest_columns(fits: Fits, batch: Batch, shares: Lanes) -> None:
     for index in range(len(shares)):
-        shares[index] = load(fits, index, batch, len(batch.cross) - 1, len(shares) < 0)
+        shares[index] = load(fits, index, batch, len(batch.cross) - 1)
 
 
 @routine
@@ -114,14 +115,12 @@ def _estimate_batches(
     factors: Lanes,
     contrasts: Floats,
     rows: Lanes,
-    row_floats: Floats,
-    reml: bool,
     value: Lanes,
     cov: Lanes,
     df: Lanes,
     sigma2: Lanes,
 ) -> None:
-    cross, (count, p), given = batch.cross, rows.shape, contrasts.shape[1]
+    cross, (count, p), given = batch.cross, shape(rows), len(contrasts)
     for index in range(len(factors)):
         factor = factors[index]
         cholesky(factor, len(factor))
@@ -129,7 +128,7 @@ def _estimate_batches(
             factor[a, a] = 1.0 / factor[a, a]
             for b in range(a):
                 factor[b, a] = spread(0.0)
-        load(fits, index, batch, p, reml)
+        load(fits, index, batch, p)
         fitted = deviance(batch, factor)[0] < np.inf
         differentiate(batch, factor, slopes)
         factor_hessian(slopes, spread(LEAST_DAMPING), fitted)
@@ -141,9 +140,7 @@ def _estimate_batches(
                 cross[p, j] += cross[i, j] * batch.beta[i]
         for c in range(count):
             for j in range(p):
-                for lane in range(WIDTH):
-                    own = contrasts[fits.candidate[index * WIDTH + lane], c, j] if c < given else 0.0
-                    row_floats[c, j, lane] = own
+                rows[c, j] = gather(contrasts[c, j], fits.candidate[index]) if c < given else spread(0.0)
             if c < given:
                 forward_solve(cross, rows[c], p)
             else:

@@ -13,9 +13,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tsbridge._types import Floats, Ints
+from tsbridge._types import Bools, Floats, Ints
 
-from .lanes import WIDTH, LaneArray, Lanes, any_lane, log, routine, spread, sqrt, where
+from .lane_array import Fixed, LaneArray, shape
+from .lanes import WIDTH, Lanes, any_lane, gather, log, routine, spread, sqrt, where
 from .problem import Problem
 
 
@@ -23,11 +24,14 @@ class Fits(NamedTuple):
     """A list of fits, each of one gene to one candidate."""
 
     values: Floats
-    root_weights: Floats
+    weights: Floats
     """Samples x genes, or no rows."""
     columns: Floats
-    """Candidates x samples x [Z X]."""
+    """Samples x [Z X] x candidates."""
+    shared: Bools
+    """The columns that all candidates share."""
     gene: Ints
+    """Batches x lanes."""
     candidate: Ints
 
 
@@ -36,9 +40,9 @@ class Batch(NamedTuple):
 
     bounds: Ints
     """Each group's first row, and the end."""
+    reml: bool
     rows: Lanes
     """Samples x [Z X y, seen]."""
-    row_floats: Floats
     reduced: Lanes
     """Groups x r x [R T]."""
     within: Lanes
@@ -54,29 +58,28 @@ class Batch(NamedTuple):
 
 
 def list_fits(
-    values: Floats, weights: Floats | None, problem: Problem, gene: Ints, candidate: Ints
+    values: Floats, weights: Floats | None, problem: Problem, gene: Ints, candidate: Ints, *, reml: bool
 ) -> tuple[Fits, Batch]:
     """What a kernel needs to make these fits. The last one is repeated to fill its batch."""
-    n, r, d = len(values), problem.n_random, problem.n_fixed + 1
-    padded = np.minimum(np.arange(len(gene) + -len(gene) % WIDTH), len(gene) - 1)
-    root_weights = np.empty((0, 0)) if weights is None else np.sqrt(weights, order="C")
-    fits = Fits(
-        np.require(values, requirements="CW"), root_weights, problem.columns, gene[padded], candidate[padded]
+    n, r, d = len(values), Fixed(problem.n_random), problem.n_fixed + 1
+    padded = np.minimum(np.arange(len(gene) + -len(gene) % WIDTH), len(gene) - 1).reshape(-1, WIDTH)
+    matrices = (
+        np.require(x, requirements="CW") for x in (values, np.empty((0, 0)) if weights is None else weights)
     )
-    zeros, n_groups = LaneArray.zeros, len(problem.bounds) - 1
-    rows = zeros(n, r + d + 1)
+    fits = Fits(*matrices, *problem.columns, gene[padded], candidate[padded])
+    n_groups = len(problem.bounds) - 1
     return fits, Batch(
         problem.bounds,
-        rows,
-        rows.floats(),
-        reduced=zeros(n_groups, r, r + d),
-        within=zeros(d, d),
-        whitened=zeros(n_groups, r, r + d),
-        cross=zeros(d, d),
-        loading=zeros(r, r),
-        covariance=zeros(r, r),
-        beta=zeros(d),
-        power=zeros(d),
+        reml,
+        rows=LaneArray(n, r + d + 1),
+        reduced=LaneArray(n_groups, r, r + d),
+        within=LaneArray(d, d),
+        whitened=LaneArray(n_groups, r, r + d),
+        cross=LaneArray(d, d),
+        loading=LaneArray(r, r),
+        covariance=LaneArray(r, r),
+        beta=LaneArray(d),
+        power=LaneArray(d),
     )
 
 
@@ -127,27 +130,26 @@ def _column_product(rows: Lanes, start: int, stop: int, left: int, right: int) -
 
 
 @routine
-def _gather(fits: Fits, index: int, rows: Floats) -> None:
-    values, root_weights, columns = fits.values, fits.root_weights, fits.columns
-    width = columns.shape[2]
-    for row in range(len(values)):
-        for lane in range(WIDTH):
-            gene, candidate = fits.gene[index * WIDTH + lane], fits.candidate[index * WIDTH + lane]
-            value = values[row, gene]
-            scale = root_weights[row, gene] if len(root_weights) else 1.0
-            if value != value:
-                value, scale = 0.0, 0.0
-            for column in range(width):
-                rows[row, column, lane] = columns[candidate, row, column] * scale
-            rows[row, width, lane] = value * scale
-            rows[row, width + 1, lane] = scale > 0
+def _fill_rows(fits: Fits, index: int, rows: Lanes) -> None:
+    genes, candidates, columns = fits.gene[index], fits.candidate[index], fits.columns
+    width = len(fits.shared)
+    for row in range(len(rows)):
+        value = gather(fits.values[row], genes)
+        seen = value < np.inf
+        scale = where(seen, sqrt(gather(fits.weights[row], genes)) if len(fits.weights) else spread(1.0), 0.0)
+        for column in range(width):
+            if fits.shared[column]:
+                rows[row, column] = scale * columns[row, column, 0]
+            else:
+                rows[row, column] = scale * gather(columns[row, column], candidates)
+        rows[row, width], rows[row, width + 1] = where(seen, scale * value, 0.0), where(seen, 1.0, 0.0)
 
 
 @routine
 def _reduce_groups(batch: Batch) -> None:
     """Gram-Schmidt on each group's Z. The remainder stays in `rows`."""
     rows, reduced, bounds = batch.rows, batch.reduced, batch.bounds
-    n_groups, r, width = reduced.shape
+    n_groups, r, width = shape(reduced)
     for group in range(n_groups):
         start, stop = bounds[group], bounds[group + 1]
         for a in range(r):
@@ -162,19 +164,19 @@ def _reduce_groups(batch: Batch) -> None:
 
 
 @routine
-def load(fits: Fits, index: int, batch: Batch, n_removed: int, reml: bool) -> Lanes:
+def load(fits: Fits, index: int, batch: Batch, n_removed: int) -> Lanes:
     """Reduce one batch, and return the smallest share of a column of X that the earlier ones leave.
 
     The least-squares fit on the first `n_removed` columns of X is taken off y and kept in `beta`, so that a
     large mean or effect costs no digits.
     """
     rows, reduced, within, cross, beta = batch.rows, batch.reduced, batch.within, batch.cross, batch.beta
-    n, r, p = len(rows), reduced.shape[1], len(within) - 1
-    _gather(fits, index, batch.row_floats)
+    top, n, r, p = batch.bounds[0], len(rows), len(batch.loading), len(within) - 1
+    _fill_rows(fits, index, rows)
     _reduce_groups(batch)
     for i in range(p + 1):
         for j in range(i + 1):
-            total = _column_product(rows, 0, n, r + i, r + j)
+            total = _column_product(rows, top, n, r + i, r + j)
             within[i, j] = total
             for group in range(len(reduced)):
                 for a in range(r):
@@ -197,11 +199,11 @@ def load(fits: Fits, index: int, batch: Batch, n_removed: int, reml: bool) -> La
             for a in range(r):
                 reduced[group, a, r + p] -= beta[j] * reduced[group, a, r + j]
     for j in range(p + 1):
-        within[p, j] = _column_product(rows, 0, n, r + p, r + j)
-        batch.power[j] = spread(1.0 if reml else 0.0)
+        within[p, j] = _column_product(rows, top, n, r + p, r + j)
+        batch.power[j] = spread(1.0 if batch.reml else 0.0)
     # Rounding error stands in for the noise of a gene that has none.
     within[p, p] = within[p, p] * (1 + 4e-15) + 1e-30 * size
-    batch.power[p] = _column_product(rows, 0, n, r + p + 1, r + p + 1) - (p if reml else 0)
+    batch.power[p] = _column_product(rows, top, n, r + p + 1, r + p + 1) - (p if batch.reml else 0)
     return weakest
 
 
@@ -210,7 +212,7 @@ def whiten(batch: Batch, factor: Lanes) -> Lanes:
     """Form M at this factor, and return the log-determinant of the covariance."""
     reduced, whitened, cross = batch.reduced, batch.whitened, batch.cross
     loading, covariance = batch.loading, batch.covariance
-    n_groups, r, width = reduced.shape
+    n_groups, r, width = shape(reduced)
     for i in range(width - r):
         for j in range(i + 1):
             cross[i, j] = batch.within[i, j]
@@ -252,7 +254,7 @@ def deviance(batch: Batch, factor: Lanes) -> tuple[Lanes, Lanes]:
     p = len(cross) - 1
     rising = whiten(batch, factor)
     cholesky(cross, p + 1)
-    if any_lane(power[0] > 0.0):
+    if batch.reml:
         product = spread(1.0)
         for j in range(p):
             product *= cross[j, j]

@@ -8,7 +8,8 @@ from tsbridge._compile import kernel
 from tsbridge._types import Floats
 
 from .derivatives import LEAST_DAMPING, Slopes, differentiate, factor_hessian, squared_length
-from .lanes import LaneArray, Lanes, any_lane, not_, routine, spread, sqrt, where
+from .lane_array import Fixed, LaneArray
+from .lanes import Lanes, any_lane, not_, routine, spread, sqrt, where
 from .likelihood import Batch, Fits, back_solve, deviance, load
 
 LAST_LEVEL = 25.0
@@ -27,20 +28,20 @@ class Path(NamedTuple):
 
     @classmethod
     def of(cls, n_random: int) -> Self:
-        zeros = LaneArray.zeros
-        return cls(zeros(n_random, n_random), zeros(n_random, n_random), zeros(n_random**2))
+        r = Fixed(n_random)
+        return cls(LaneArray(r, r), LaneArray(r, r), LaneArray(Fixed(r * r)))
 
 
 @routine
 def ray_unit(batch: Batch, ray: Floats) -> Lanes:
     """The multiple of `ray` at which the most precise group has a variance ratio of 1."""
-    reduced, largest = batch.reduced, spread(1e-280)
+    r, reduced, largest = len(batch.loading), batch.reduced, spread(1e-280)
     for group in range(len(reduced)):
         total = spread(0.0)
-        for a in range(len(ray)):
-            for k in range(len(ray)):
+        for a in range(r):
+            for k in range(r):
                 entry = spread(0.0)
-                for b in range(a, len(ray)):
+                for b in range(a, r):
                     entry += reduced[group, a, b] * ray[b, k]
                 total += entry * entry
         largest = where(total > largest, total, largest)
@@ -49,8 +50,8 @@ def ray_unit(batch: Batch, ray: Floats) -> Lanes:
 
 @routine
 def place(factor: Lanes, ray: Floats, multiple: Lanes) -> None:
-    for a in range(len(ray)):
-        for k in range(len(ray)):
+    for a in range(len(factor)):
+        for k in range(len(factor)):
             factor[a, k] = multiple * ray[a, k]
 
 
@@ -129,21 +130,24 @@ def _climb(batch: Batch, slopes: Slopes, path: Path, live: Lanes) -> tuple[Lanes
 
 @kernel
 def maximise_batches(
-    fits: Fits, batch: Batch, slopes: Slopes, path: Path, rays: Floats, reml: bool, found: Lanes, factors: Lanes
+    fits: Fits, batch: Batch, slopes: Slopes, path: Path, rays: Floats, below: Floats, found: Lanes, factors: Lanes
 ) -> None:
     """Fill `found` with each fit's deviance, convergence and residual df, and `factors` with its optimum."""
     factor, p = path.factor, len(batch.cross) - 1
     r = len(factor)
     for index in range(len(found)):
-        load(fits, index, batch, p, reml)
+        load(fits, index, batch, p)
         place(factor, rays[0], spread(0.0))
         best, converged = deviance(batch, factor)[0], spread(0.0 if r else 1.0)
         for ray in range(len(rays) if r else 0):
+            needed = batch.power[p] + (p if batch.reml else 0) < below[ray]
+            if not any_lane(needed):
+                continue
             for multiple in _scan(batch, factor, rays[ray], 0.5 if r == 1 else 1.0):
-                if not any_lane(multiple > 0.0):
+                if not any_lane(needed & (multiple > 0.0)):
                     continue
                 place(factor, rays[ray], multiple)
-                reached, settled = _climb(batch, slopes, path, multiple > 0.0)
+                reached, settled = _climb(batch, slopes, path, needed & (multiple > 0.0))
                 better = reached < best - 1e-9
                 converged = where(reached < best - 1e-6, 0.0, converged)
                 converged = where((reached < best + 1e-6) & (settled > 0.0), 1.0, converged)

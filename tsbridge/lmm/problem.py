@@ -44,12 +44,13 @@ class Problem:
         return np.searchsorted(self.groups, np.arange(self.groups[-1] + 2))
 
     @cached_property
-    def columns(self) -> Floats:
-        """Candidates x samples x [Z X]."""
+    def columns(self) -> tuple[Floats, Bools]:
+        """Samples x [Z X] x candidates, and which columns are the same in every candidate."""
         shape = self.terms.shape[:2]
         effects = np.ones((*shape, 1)) if self.effects is None else self.effects
         common = np.broadcast_to(self.common, (*shape, self.common.shape[1]))
-        return np.ascontiguousarray(np.concatenate([effects, common, self.terms], axis=2))
+        columns = np.dstack([effects, common, self.terms])
+        return np.moveaxis(columns, 0, -1).copy(), (columns == columns[0]).all(axis=(0, 1))
 
     @cached_property
     def span(self) -> tuple[Floats, Floats]:

@@ -12,7 +12,8 @@ import numpy as np
 from tsbridge._compile import kernel
 from tsbridge._types import Bools, Floats
 
-from .lanes import LaneArray, Lanes, any_lane, count_batches, log, routine, spread, where
+from .lane_array import Fixed, LaneArray, shape
+from .lanes import Lanes, any_lane, log, routine, spread, where
 from .likelihood import Batch, Fits, cholesky, list_fits, load, whiten
 from .newton import LAST_LEVEL, place, ray_unit
 from .problem import Problem
@@ -32,13 +33,13 @@ def shortlist(values: Floats, weights: Floats | None, problem: Problem) -> Bools
     effects = None if problem.effects is None else problem.effects[:1]
     genes = np.arange(values.shape[1])
     fits, batch = list_fits(
-        values, weights, replace(problem, terms=basis[None], effects=effects), genes, 0 * genes
+        values, weights, replace(problem, terms=basis[None], effects=effects), genes, 0 * genes, reml=False
     )
-    zeros, r = LaneArray.zeros, problem.n_random
-    kept = zeros(count_batches(len(genes)), problem.n_candidates)
+    r = Fixed(problem.n_random)
+    kept = LaneArray.for_fits(len(genes), problem.n_candidates)
     tables = np.ascontiguousarray(coordinates), np.ascontiguousarray(products)
-    squares, profile = zeros(N_LEVELS, problem.n_candidates), zeros(N_LEVELS, 2)
-    _shortlist_batches(fits, batch, *tables, np.eye(r), zeros(r, r), squares, profile, kept)
+    squares, profile = LaneArray(N_LEVELS, problem.n_candidates), LaneArray(N_LEVELS, 2)
+    _shortlist_batches(fits, batch, *tables, np.eye(r), LaneArray(r, r), squares, profile, kept)
     return kept.by_fit(len(genes)) > 0
 
 
@@ -72,17 +73,19 @@ def _residual_squares(cross: Lanes, coordinates: Floats, products: Floats, squar
 @routine
 def _keep_rivals(squares: Lanes, level: int, n_levels: int, near: Lanes, error: Lanes, kept: Lanes) -> None:
     """Keep every candidate that comes up to this level's leader between the levels on either side."""
-    after = level + 1 if level + 1 < n_levels else level
-    before = level - 1 if level else after
-    lead_before, lead, lead_after = spread(np.inf), spread(np.inf), spread(np.inf)
+    before = level - 1 if level else level
+    middle = before + 1 if before + 1 < n_levels else before
+    after = middle + 1 if middle + 1 < n_levels else middle
+    least, lead_before, lead, lead_after = spread(np.inf), spread(np.inf), spread(np.inf), spread(np.inf)
     for candidate in range(len(kept)):
-        leads = squares[level, candidate] < lead
+        leads = squares[level, candidate] < least
+        least = where(leads, squares[level, candidate], least)
         lead_before = where(leads, squares[before, candidate], lead_before)
         lead_after = where(leads, squares[after, candidate], lead_after)
-        lead = where(leads, squares[level, candidate], lead)
+        lead = where(leads, squares[middle, candidate], lead)
     for candidate in range(len(kept)):
         gap_before = squares[before, candidate] / lead_before - 1.0
-        gap = squares[level, candidate] / lead - 1.0
+        gap = squares[middle, candidate] / lead - 1.0
         gap_after = squares[after, candidate] / lead_after - 1.0
         bend = 0.2 * (gap_before - 2.0 * gap + gap_after)
         margin = where(bend > 0.0, bend, 0.0) + error / lead + 1e-6
@@ -104,7 +107,7 @@ def _shortlist_batches(
 ) -> None:
     last = len(batch.cross) - 1
     for index in range(len(kept)):
-        load(fits, index, batch, last - coordinates.shape[2], False)
+        load(fits, index, batch, last - coordinates.shape[2])
         unit, n_values = ray_unit(batch, ray), batch.power[last]
         floor, best, live = spread(0.0), spread(np.inf), unit > 0.0
         n_levels = 0
@@ -121,7 +124,7 @@ def _shortlist_batches(
             n_levels += 1
             live &= floor + rising < best + 0.1
             best = where(now < best, now, best)
-            if not any_lane(live):
+            if level > 1 and not any_lane(live):
                 break
         for level in range(n_levels):
             now = profile[level, 0]
@@ -131,5 +134,5 @@ def _shortlist_batches(
             if any_lane(near):
                 _keep_rivals(squares, level, n_levels, near, profile[level, 1], kept[index])
         if len(ray):
-            for candidate in range(kept.shape[1]):
+            for candidate in range(shape(kept)[1]):
                 kept[index, candidate] = where(live, 1.0, kept[index, candidate])

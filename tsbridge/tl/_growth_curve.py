@@ -179,6 +179,7 @@ class _Options:
                 subjects_differ=self.random != "intercept",
                 moderate=self.moderate and task.may_pool,
                 abundance=task.abundance,
+                any_shape=self.order == "auto" and tuple(self.powers) == POWERS,
             )
             pval, info = task.pick(result.pval), {**result.info, **info}
         pval = np.where(curves.status == Status.OK, pval, np.nan)
