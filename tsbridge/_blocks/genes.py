@@ -1,8 +1,8 @@
 """A samples x genes matrix, visited in blocks of genes."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
+from contextlib import closing
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any, Self, TypeVar
 
 import numpy as np
@@ -12,8 +12,8 @@ from tqdm import tqdm
 from tsbridge._types import Bools, Floats, Ints, Matrix
 
 from .per_gene import PerGene, concatenate, take
-from .source import by_columns, read_block
-from .workers import count_workers, run_jobs
+from .source import VALUES_PER_READ, by_columns, cut_columns, in_memory, is_in_memory, read_block
+from .workers import Job, count_workers, current_client, run_in_processes, run_in_threads, run_on_cluster
 
 T = TypeVar("T")
 
@@ -85,39 +85,52 @@ class GeneBlocks:
         """
         n_rows = self.matrix.shape[0] if self.rows is None else len(self.rows)
         size = block_size or max(VALUES_PER_BLOCK // max(n_rows, 1), 50)
-        spans = [slice(start, start + size) for start in range(0, max(self.n_genes, 1), size)]
-
-        def jobs() -> Iterator[Callable[[], T]]:
-            for span in spans:
-                block = self.select(span)
-                yield partial(_apply, function, block._loaded() if processes else block, _cut(args, span))
-
-        n_workers = min(count_workers(self.n_jobs), len(spans))
+        # A file is read for several blocks at once, unless a block is slow enough to be worth a job.
+        at_once = 1 if is_in_memory(self.matrix) or processes else VALUES_PER_READ // (size * self.matrix.shape[0])
+        spans = _spans(self.n_genes, size * max(at_once, 1))
+        n_workers, client = min(count_workers(self.n_jobs), len(spans)), current_client()
+        jobs = (self.select(span)._job(function, _cut(args, span), size) for span in spans)
+        if client is not None:
+            results = run_on_cluster(jobs, client)
+        else:
+            results = (run_in_processes if processes else run_in_threads)(jobs, n_workers)
         parts = []
         # disable=None shows the bar on a terminal only.
-        with tqdm(
-            total=self.n_genes, desc=label, unit="gene", delay=1, leave=False, disable=None if label else True
-        ) as bar:
-            for span, part in zip(spans, run_jobs(jobs(), n_workers, processes=processes), strict=True):
+        quiet = None if label and len(spans) > 1 else True
+        bar = tqdm(total=self.n_genes, desc=label, unit="gene", delay=1, leave=False, disable=quiet)
+        with bar, closing(results):
+            for span, part in zip(spans, results, strict=True):
                 parts.append(part)
                 bar.update(len(self.columns[span]))
         return concatenate(parts)
 
     def map_summaries(self, function: Callable[..., T], *args: Any) -> T:
         """Call `function(*args)` on blocks of the `PerGene` arguments alone, without reading the matrix."""
-        n_genes = self.n_genes
-        spans = [slice(at, at + SUMMARIES_PER_BLOCK) for at in range(0, max(n_genes, 1), SUMMARIES_PER_BLOCK)]
-        jobs = (partial(function, *_cut(args, span)) for span in spans)
-        return concatenate(list(run_jobs(jobs, min(count_workers(self.n_jobs), len(spans)), processes=False)))
+        spans = _spans(self.n_genes, SUMMARIES_PER_BLOCK)
+        jobs = ((function, _unmarked(_cut(args, span))) for span in spans)
+        return concatenate(list(run_in_threads(jobs, min(count_workers(self.n_jobs), len(spans)))))
 
-    def _loaded(self) -> Self:
-        """Only this block's values, so that the whole matrix is not sent to another process."""
-        return self.of(*self.read())
-
-
-def _apply(function: Callable[..., T], block: GeneBlocks, args: list[Any]) -> T:
-    return function(*block.read(), *args)
+    def _job(self, function: Callable[..., T], args: tuple[Any, ...], size: int) -> Job[T]:
+        """A job holds only its own columns, so it is cheap to send. Those of a Dask array are not yet read."""
+        matrix, weights = (None if m is None else cut_columns(m, self.columns) for m in (self.matrix, self.weights))
+        return _apply, (matrix, weights, replace(self, matrix=None, weights=None), function, args, size)
 
 
-def _cut(args: tuple[Any, ...], span: slice) -> list[Any]:
-    return [take(arg.values, span) if isinstance(arg, PerGene) else arg for arg in args]
+def _apply(
+    matrix: Matrix, weights: Matrix | None, like: GeneBlocks, function: Callable[..., T], args: tuple[Any, ...], size: int
+) -> T:
+    own = replace(like, matrix=in_memory(matrix), weights=in_memory(weights), columns=np.arange(like.n_genes))
+    spans = _spans(own.n_genes, size)
+    return concatenate([function(*own.select(span).read(), *_unmarked(_cut(args, span))) for span in spans])
+
+
+def _spans(n_genes: int, size: int) -> list[slice]:
+    return [slice(start, start + size) for start in range(0, max(n_genes, 1), size)]
+
+
+def _cut(args: tuple[Any, ...], span: slice) -> tuple[Any, ...]:
+    return tuple(PerGene(take(arg.values, span)) if isinstance(arg, PerGene) else arg for arg in args)
+
+
+def _unmarked(args: tuple[Any, ...]) -> tuple[Any, ...]:
+    return tuple(arg.values if isinstance(arg, PerGene) else arg for arg in args)

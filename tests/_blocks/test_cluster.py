@@ -1,0 +1,75 @@
+"""A real Dask cluster of worker processes, on loopback."""
+
+import os
+import signal
+
+import numpy as np
+import pandas as pd
+import pytest
+from distributed import Client, LocalCluster
+
+import tsbridge as tsb
+from tsbridge._blocks import GeneBlocks
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    with LocalCluster(n_workers=2, threads_per_worker=2, host="127.0.0.1", dashboard_address=None) as running:
+        yield running
+
+
+def results(adata):
+    tsb.run(adata)
+    return pd.concat(
+        [tsb.get.results(adata, key) for key in ("loocv", "quadratic", "growth_curve", "compare_groups")]
+    )
+
+
+def test_blocks_run_on_the_workers(cluster):
+    blocks = GeneBlocks.of(np.ones((2, 6)))
+    with Client(cluster):
+        processes = blocks.map(lambda values, _: np.full(values.shape[1], os.getpid()), block_size=1)
+    assert os.getpid() not in processes
+    assert set(blocks.map(lambda values, _: np.full(values.shape[1], os.getpid()))) == {os.getpid()}
+
+
+def test_counts_from_disk_give_the_results_of_a_run_in_memory(cluster, tmp_path):
+    adata = tsb.datasets.simulate(3000, groups=["a", "b"], missed=0.1)
+    depth = np.geomspace(0.3, 3, adata.n_obs)[:, None]
+    adata.X = np.random.default_rng(0).poisson(2 ** (np.minimum(adata.X, 14) - 2) * depth).astype(np.float32)
+    tsb.write(adata, tmp_path / "counts.h5ad")
+    with Client(cluster):
+        distributed = results(tsb.read(tmp_path / "counts.h5ad", backed=True))
+    pd.testing.assert_frame_equal(distributed, results(adata), rtol=1e-7)
+
+
+@pytest.mark.parametrize("backend", ["statsmodels", pytest.param("lme4", marks=pytest.mark.rpy2)])
+def test_slow_backends_run_on_the_workers(cluster, backend):
+    adata = tsb.datasets.simulate(6, times=[0, 1, 4, 8])
+    options = {"backend": backend, "powers": [0, 1], "n_jobs": 1}
+    local = tsb.tl.growth_curve(adata, copy=True, **options)
+    with Client(cluster):
+        tsb.tl.growth_curve(adata, **options)
+    pd.testing.assert_frame_equal(*(tsb.get.results(each, "growth_curve") for each in (adata, local)), rtol=1e-6)
+
+
+def test_an_error_on_a_worker_arrives_as_ours(cluster):
+    adata = tsb.datasets.simulate(10)
+    adata.layers["w"] = np.full(adata.shape, -1.0)
+    with Client(cluster), pytest.raises(tsb.TsbridgeError, match="not negative"):
+        tsb.tl.quadratic(adata, weights="w")
+
+
+def test_a_worker_killed_mid_run_loses_nothing(cluster, tmp_path):
+    values, marker = np.random.default_rng(0).normal(size=(5, 400)), tmp_path / "killed"
+
+    def die_once(block, _):
+        if block[0, 0] == values[0, 200] and not marker.exists():
+            marker.touch()
+            os.kill(os.getpid(), signal.SIGKILL)
+        return block.sum(axis=0)
+
+    with Client(cluster):
+        sums = GeneBlocks.of(values).map(die_once, block_size=10)
+    assert marker.exists()
+    np.testing.assert_allclose(sums, values.sum(axis=0))
