@@ -16,7 +16,7 @@ from .projection import Squares
 
 GRID = np.exp(np.concatenate([np.arange(0, 3, 0.25), np.arange(3, 7, 0.5), np.arange(7, 15, 1.0)]))
 _FLAT = np.gradient(np.log(GRID)) / np.gradient(np.log(GRID)).sum()
-_EM_STEPS = 100
+_MAX_STEPS = 200
 _N_STRATA = 300
 _SCEPTICISM = 0.25
 
@@ -71,22 +71,21 @@ def update(prior: Floats, squares: Squares, residual: Variances) -> Posterior:
 
 
 def _most_likely_mixture(likelihood: Floats, counts: Floats, imagined: Floats) -> Floats:
-    """EM, with `imagined` genes added at each point of the grid.
+    """The weights of greatest likelihood, with `imagined` genes added at each point of the grid.
 
-    Plain EM takes thousands of steps to empty the neighbours of a spike, so pairs of steps are
-    extrapolated (Varadhan and Roland 2008), on the log scale.
+    EM takes thousands of steps to empty the neighbours of a spike. The imagined genes are a log barrier on a
+    concave problem, so primal-dual Newton steps reach the optimum to the last digits in about twenty.
     """
-
     total = counts.sum() + imagined.sum()
-
-    def step(log_weight: Floats) -> Floats:
-        weight = np.exp(log_weight - log_weight.max())
-        return np.log((weight * ((counts / (likelihood @ weight)) @ likelihood) + imagined) / total)
-
-    current = np.log(_FLAT)
-    for _ in range(_EM_STEPS):
-        once = step(current)
-        change, bend = once - current, step(once) - 2 * once + current
-        stride = np.clip(np.sqrt((change @ change) / max(bend @ bend, 1e-300)), 1, 64)
-        current = step(current + 2 * stride * change + stride**2 * bend)
-    return np.exp(current)
+    weight, slack = np.full(len(GRID), 1 / len(GRID)), np.full(len(GRID), total)
+    for _ in range(_MAX_STEPS):
+        barrier = np.maximum(imagined, 0.2 * weight * slack)
+        scaled = likelihood / (likelihood @ weight)[:, None]
+        curvature = (scaled.T * counts) @ scaled + np.diag(slack / weight)
+        step = np.linalg.solve(curvature, counts @ scaled + barrier / weight - total)
+        slack_step = (barrier - slack * (weight + step)) / weight
+        stride = 0.9 / max(0.9, -(step / weight).min(), -(slack_step / slack).min())
+        weight, slack = weight + stride * step, slack + stride * slack_step
+        if np.abs(step / weight).max() < 1e-9:
+            break
+    return weight / weight.sum()

@@ -84,6 +84,36 @@ def _eliminate(within: Floats, rows: Floats, scale: Floats, lengths: Floats, fir
 
 
 @kernel
+def _eliminate_by_size(within: Floats, rows: Floats, scale: Floats, lengths: Floats, left: Floats) -> int:
+    """As `_eliminate`, for the rank and the RSS alone.
+
+    Taking the largest column first finds the rank even where the aliased one has a tiny part in the alias.
+    """
+    last = len(lengths) - 1
+    for row in range(last + 1):
+        for column in range(row + 1):
+            entry = within[row, column]
+            for term in range(len(scale)):
+                entry += scale[term] * rows[row, term] * rows[column, term]
+            left[row, column] = left[column, row] = entry
+    for rank in range(last):
+        pivot, largest = -1, ALIASED
+        for row in range(last):
+            if left[row, row] > largest * lengths[row]:
+                pivot, largest = row, left[row, row] / lengths[row]
+        if pivot < 0:
+            return rank
+        for row in range(last + 1):
+            if row != pivot:
+                multiple = left[row, pivot] / left[pivot, pivot]
+                for column in range(last + 1):
+                    left[row, column] -= multiple * left[pivot, column]
+        for column in range(last + 1):
+            left[pivot, column] = 0.0
+    return last
+
+
+@kernel
 def _eliminate_mixed(work: Work, ratio: float, first: int, scale: Floats, factor: Floats) -> int:
     _, means, within, lengths, totals, _ = work
     for series in range(len(totals)):
@@ -245,6 +275,6 @@ def fill_amplitudes(
                 if left > ALIASED:
                     amplitude[n_own] = departure / np.sqrt(left)
                     n_own += 1
-        df += _eliminate(within, products, removal, lengths, 0, own)
+        df += _eliminate_by_size(within, products, removal, lengths, own)
         out[0, gene], out[1, gene] = max(inner[last, last] - own[last, last], 0.0), df
         out[2, gene], out[3, gene] = square / size * df / unabsorbed, _concentration(amplitude, n_own)
