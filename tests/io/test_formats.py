@@ -90,10 +90,11 @@ def test_gct_annotations(read):
     assert (list(adata.obs["time"]), list(adata.var["symbol"])) == ([0, 1], ["IL2", "MYC"])
 
 
-def test_featurecounts_files_are_joined(tmp_path):
+@pytest.mark.parametrize("bam", ["/bam/{}.bam", "{}/Aligned.out.bam"])
+def test_featurecounts_files_are_joined(tmp_path, bam):
     files = [tmp_path / "a.txt", tmp_path / "b.txt"]
     for file, count in zip(files, (3, 8), strict=True):
-        file.write_text(COUNTS.format(f"/bam/{file.stem}.bam", count))
+        file.write_text(COUNTS.format(bam.format(file.stem), count))
     adata = tsb.read(files, pd.DataFrame({"time": [1, 0]}, index=["b", "a"]), time="time")
     assert (adata.X.tolist(), list(adata.obs["time"])) == ([[3], [8]], [0, 1])
     files[1].write_text(COUNTS.format("b.bam", 1).replace("g1", "g2"))

@@ -1,6 +1,7 @@
 """One file for each sample, as featureCounts is often run. Each is an ordinary table."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -18,4 +19,7 @@ def join_samples(parts: Sequence[AnnData], names: Sequence[str]) -> AnnData:
         if len(strays := genes.symmetric_difference(part.var_names)):
             raise TsbridgeError(f"{names[0]} and {name} have different genes: {listing(strays)}.")
     values = np.concatenate([part.X[:, part.var_names.get_indexer(genes)] for part in parts])
-    return assemble(values, pd.concat([part.obs for part in parts]), parts[0].var, listing(names))
+    obs = pd.concat([part.obs for part in parts])
+    if len(obs) == len(parts) and obs.index.nunique() == 1:  # every BAM file was called Aligned.out.bam, say
+        obs.index = pd.Index([Path(name.removesuffix(".gz")).stem for name in names])
+    return assemble(values, obs, parts[0].var, listing(names))
