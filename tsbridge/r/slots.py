@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from anndata import AnnData
+from scipy import sparse
 
-from tsbridge._adata.derived import in_memory
 from tsbridge._adata.record import read_record
+from tsbridge._blocks.source import in_memory
 from tsbridge._errors import TsbridgeError, listing, warn
 from tsbridge.io.assemble import require_sample_names, unique_genes
 
@@ -145,8 +146,5 @@ def _assay_from_r(assay: RObject) -> Any:
 
 def _loaded(matrix: Any) -> Any:
     """From Dask, from a sparse matrix on disk, or from HDF5 or zarr."""
-    if in_memory(matrix):
-        return matrix
-    if hasattr(matrix, "compute"):
-        return matrix.compute()
-    return matrix.to_memory() if hasattr(matrix, "to_memory") else np.asarray(matrix)
+    matrix = matrix.to_memory() if hasattr(matrix, "to_memory") else in_memory(matrix)
+    return matrix if sparse.issparse(matrix) else np.asarray(matrix)
