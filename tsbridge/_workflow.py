@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from numbers import Real
 from typing import Any
 
 from anndata import AnnData
@@ -14,8 +15,15 @@ from tsbridge._adata.record import update_record
 from tsbridge._errors import NotApplicableError, TsbridgeError, close_matches, listing, warn
 
 CORE_METHODS = ("loocv", "quadratic", "growth_curve")
-METHODS = (*CORE_METHODS, "compare_groups", "anova", "spline", "order_restricted", "normality")
-LABEL_COLUMNS = {"quadratic": "pattern", "growth_curve": "shape", "order_restricted": "profile", "loocv": "passed"}
+TESTS = (*CORE_METHODS, "compare_groups", "anova", "spline", "order_restricted", "normality")
+METHODS = (*TESTS, "cluster", "reliability")
+_CURVES = ("quadratic", "growth_curve", "order_restricted")
+_SOURCES = {
+    "cluster": (*_CURVES, "anova", "spline"),
+    "reliability": ("cluster", *_CURVES),
+    "enrich": ("cluster", *_CURVES, "anova", "spline", "compare_groups", "loocv"),
+}
+"""The steps that work on another's result, and whose they prefer."""
 
 Params = Mapping[str, Mapping[str, Any]]
 
@@ -41,14 +49,14 @@ def run(
     methods
         By default ``"loocv"``, ``"quadratic"``, ``"growth_curve"`` and, with two or more groups,
         ``"compare_groups"``; one that the design cannot support is skipped with a warning. Methods named
-        here must all succeed, and may also be ``"anova"``, ``"spline"``, ``"order_restricted"`` or
-        ``"normality"``.
+        here must all succeed, and may also be ``"anova"``, ``"spline"``, ``"order_restricted"``,
+        ``"normality"``, ``"cluster"`` or ``"reliability"``.
     params
         Options by step, such as ``{"quadratic": {"time_transform": "log"}}``. The steps are
         ``"normalize"``, the methods and ``"enrich"``.
     gene_sets
-        As in :func:`tsbridge.tl.enrich`. The sets are tested against the quadratic patterns or, without
-        those, the growth shapes, the profiles or the LOOCV verdicts.
+        As in :func:`tsbridge.tl.enrich`. The sets are tested against the clusters or, without those, the
+        quadratic patterns, the growth shapes or the next result that there is; ``params`` can name a ``key``.
     n_jobs
         Workers for every step. By default, all cores.
     copy
@@ -63,18 +71,26 @@ def run(
     params = {} if params is None else params
     check_request(named, params)
     chosen = named or [*CORE_METHODS, *(["compare_groups"] if len(read_courses(adata)) > 1 else [])]
-    steps = ["normalize", *chosen, *([] if gene_sets is None else ["enrich"])]
+    steps = {
+        step: dict(params.get(step, {})) for step in ("normalize", *METHODS) if step in ("normalize", *chosen)
+    }
+    steps["normalize"].setdefault("scale", scale)
+    if gene_sets is not None:
+        from tsbridge.tl._annotation import Annotation
+
+        steps["enrich"] = {"gene_sets": gene_sets, **params.get("enrich", {})}
+        Annotation.of(adata, gene_sets, steps["enrich"].get("gene_column"))  # refuses sets that do not match
     if unused := [step for step in params if params[step] and step not in steps]:
         warn(f"The options for {listing(unused)} are not used, since that is not part of this run.")
 
     if copy:
         adata = adata.to_memory(copy=True) if adata.isbacked else adata.copy()
     with _restored_on_failure(adata):
-        _call("normalize", adata, {"scale": scale, **params.get("normalize", {})}, n_jobs)
-        keys, skipped = _run_methods(adata, chosen, params, n_jobs, may_skip=not named)
-        if gene_sets is not None:
-            options = {**_labelling(keys, params), "gene_sets": gene_sets, **params.get("enrich", {})}
-            keys["enrich"] = _call("enrich", adata, options, n_jobs)
+        _call("normalize", adata, steps.pop("normalize"), n_jobs)
+        tests = {step: options for step, options in steps.items() if step in TESTS}
+        keys, skipped = _run_tests(adata, tests, n_jobs, may_skip=not named)
+        for step in (step for step in steps if step in _SOURCES):
+            keys[step] = _call(step, adata, {"key": _source(step, steps[step], keys), **steps[step]}, n_jobs)
         update_record(adata, "run", {"keys": list(keys.values()), "skipped": skipped})
     return adata if copy else None
 
@@ -87,9 +103,23 @@ def check_request(methods: Sequence[str], params: Params) -> None:
         raise TsbridgeError('Options go under the name of their method, as in {"quadratic": {"alpha0": 0.01}}.')
     for step, options in params.items():
         _require_known("step", step, ("normalize", *METHODS, "enrich"))
-        known = [name for name in _parameters(step) if name not in ("adata", "gene_sets", "copy")]
-        for name in options:
-            _require_known(f"{step} option", name, known)
+        defaults = _defaults(step)
+        for name, value in options.items():
+            _require_known(
+                f"{step} option", name, [n for n in defaults if n not in ("adata", "gene_sets", "copy")]
+            )
+            _require_kind(f"The {step} option {name!r}", value, defaults[name])
+    keys = [params.get(step, {}).get("key_added") or step for step in (*METHODS, "enrich")]
+    if repeated := [key for key in keys if keys.count(key) > 1]:
+        raise TsbridgeError(f"Two results cannot both be stored as {repeated[0]!r}. Choose another key_added.")
+
+
+def _require_kind(what: str, value: object, default: object) -> None:
+    """In a file of options it is easy to quote a value, and "false" would count as true."""
+    if isinstance(default, bool) and not isinstance(value, bool):
+        raise TsbridgeError(f"{what} must be true or false, without quotes, and is {value!r}.")
+    if isinstance(default, Real) and not isinstance(value, Real):
+        raise TsbridgeError(f"{what} must be a number, without quotes, and is {value!r}.")
 
 
 def _require_known(what: str, name: str, known: Sequence[str]) -> None:
@@ -102,44 +132,43 @@ def _function(step: str) -> Any:
     return pp.normalize if step == "normalize" else getattr(tl, step)
 
 
-def _parameters(step: str) -> list[str]:
-    return list(inspect.signature(_function(step)).parameters)
+def _defaults(step: str) -> dict[str, object]:
+    return {name: parameter.default for name, parameter in inspect.signature(_function(step)).parameters.items()}
 
 
 def _call(step: str, adata: AnnData, options: Mapping[str, Any], n_jobs: int | None) -> str:
     """Run one step and return the key of its result."""
-    workers = {"n_jobs": n_jobs} if "n_jobs" in _parameters(step) else {}
+    workers = {"n_jobs": n_jobs} if "n_jobs" in _defaults(step) else {}
     _function(step)(adata, **{**workers, **options})
-    return options.get("key_added") or step
+    return options.get("key_added") or (f"{options['key']}_reliability" if step == "reliability" else step)
 
 
-def _run_methods(
-    adata: AnnData, methods: Sequence[str], params: Params, n_jobs: int | None, *, may_skip: bool
+def _run_tests(
+    adata: AnnData, tests: Params, n_jobs: int | None, *, may_skip: bool
 ) -> tuple[dict[str, str], dict[str, str]]:
     """By method: the keys of those that ran, and the reasons of those that did not."""
     keys, skipped = {}, {}
-    for method in methods:
+    for method, options in tests.items():
         try:
-            keys[method] = _call(method, adata, params.get(method, {}), n_jobs)
+            keys[method] = _call(method, adata, options, n_jobs)
         except NotApplicableError as reason:
             if not may_skip:
                 raise
             skipped[method] = str(reason)
-    if not keys:
+    if skipped and not keys:
         raise NotApplicableError("No method can run on this design. " + " ".join(skipped.values()))
     for method, text in skipped.items():
         warn(f"Skipped {method}: {text}")
     return keys, skipped
 
 
-def _labelling(keys: Mapping[str, str], params: Params) -> dict[str, str]:
-    """Which result, and which of its columns, sorts genes into the lists to enrich."""
-    if "key" in params.get("enrich", {}):
-        return {}
-    for method, column in LABEL_COLUMNS.items():
-        if method in keys:
-            return {"key": keys[method], "by": column}
-    return {"key": next(iter(keys.values()))}
+def _source(step: str, options: Mapping[str, Any], keys: Mapping[str, str]) -> str:
+    for key in (options.get("key"), *map(keys.get, _SOURCES[step])):
+        if key is not None:
+            return key
+    raise TsbridgeError(
+        f"{step} works on the result of another method. Also run one of {listing(_SOURCES[step], 8)}."
+    )
 
 
 @contextmanager

@@ -33,7 +33,7 @@ class Request:
     scale: str = "auto"
     methods: Sequence[str] = ()
     params: Params = field(default_factory=dict)
-    gene_sets: Path | None = None
+    gene_sets: str | None = None
     n_jobs: int | None = None
     scheduler: str | None = None
     formats: Sequence[str] = ("h5ad",)

@@ -68,7 +68,7 @@ class OutputFolder:
         return {name: checksum for checksum, _, name in (line.partition("  ") for line in lines)}
 
     def _is_input(self, path: Path) -> bool:
-        return path.exists() and any(path.samefile(source) for source in self.inputs)
+        return path.exists() and any(source.exists() and path.samefile(source) for source in self.inputs)
 
 
 def _checksum(path: Path) -> str:

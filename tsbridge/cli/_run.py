@@ -57,7 +57,7 @@ def run(
         Option(
             metavar="NAME",
             help="Run only this; repeatable. loocv, quadratic, growth_curve, compare_groups, anova, spline, "
-            "order_restricted or normality. [default: the first four, where they apply]",
+            "order_restricted, normality, cluster or reliability. [default: the first four, where they apply]",
         ),
     ] = None,
     time_transform: Annotated[
@@ -66,7 +66,12 @@ def run(
     backend: Annotated[
         str | None, Option(metavar="NAME", help="For growth_curve: batched (default), lme4 or statsmodels.")
     ] = None,
-    gene_sets: Annotated[Path | None, _file("GMT file or gene-to-term table, for enrichment.")] = None,
+    gene_sets: Annotated[
+        str | None,
+        Option(
+            metavar="FILE", help="For enrichment: a GMT file, a gene-to-term table or a column of the annotation."
+        ),
+    ] = None,
     params: Annotated[Path | None, _file('Any other option, as {"quadratic": {"alpha0": 0.01}}.')] = None,
     xlsx: Annotated[bool, Option("--xlsx", help="Also write results.xlsx, one sheet a method.")] = False,
     rds: Annotated[bool, Option("--rds", help="Also write results.rds, a SummarizedExperiment.")] = False,
@@ -89,8 +94,8 @@ def run(
     shortcuts = {("quadratic", "time_transform"): time_transform, ("growth_curve", "backend"): backend}
     request = Request(
         out,
-        title=files[0].name,
-        inputs=[path for path in (*files, samples, genes, gene_sets, params) if path is not None],
+        title=f"Time courses in {files[0].name}",
+        inputs=[Path(path) for path in (*files, samples, genes, gene_sets, params) if path is not None],
         scale=scale,
         methods=_split(method),
         params=read_params(params, shortcuts),

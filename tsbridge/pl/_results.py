@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
+from tsbridge._adata import labels
 from tsbridge._adata.slots import Run, Stored, load_runs
 from tsbridge._errors import TsbridgeError
 from tsbridge._types import Bools, Ints
@@ -26,7 +27,7 @@ def level(stored: Stored) -> float:
 
 
 def significant(stored: Stored, run: Run) -> Bools:
-    return run.table["padj"].to_numpy() <= level(stored)
+    return labels.significant(run, level(stored))
 
 
 def liveliest_run(stored: Stored, group: str | None) -> Run:

@@ -15,7 +15,7 @@ from tsbridge.stats.time_scale import auto_shift
 Spacing = Literal["auto", "linear", "log"]
 
 _MOST_TICKS_AT_VISITS = 20
-_DIGIT_WIDTH = 0.034  # as a share of a small panel
+_DIGIT_WIDTH = 0.031  # as a share of a small panel
 
 
 @dataclass(frozen=True)

@@ -10,12 +10,13 @@ from anndata import AnnData
 
 from tsbridge._adata.courses import whole_study
 from tsbridge._adata.design import read_design
+from tsbridge._adata.labels import LABEL_COLUMNS
 from tsbridge._adata.record import read_record
 from tsbridge._adata.slots import Run, Stored, load_record, load_runs, stored_keys
 from tsbridge.pl._results import level, significant
 from tsbridge.pl._time_axis import format_time
 
-LABELS = ("pattern", "shape", "profile", "cluster")
+LABELS = tuple(column for column in LABEL_COLUMNS.values() if column != "passed")
 ENRICHMENT_LEVEL = 0.05
 _MOST_LISTED = 12
 

@@ -156,7 +156,7 @@ function tile(column, label, code, strongest) {
     const points = curve.map((value, at) => [4 + 112 * fit.positions[at], flat ? 32 : (64 * (high - value)) / (high - low)]);
     picture.append(line(points, { stroke: column.colours[code], opacity: 0.55, "stroke-width": 1.2 }));
   }
-  const name = html("b", {}, `${label} ${count(column.counts[code])}`);
+  const name = html("div", {}, html("b", {}, label), ` · ${count(column.counts[code])}`);
   const button = html("button", {}, ...(fit ? [picture] : []), name, html("span", {}, column.meanings[code]));
   button.disabled = !column.counts[code];
   button.onclick = () => {

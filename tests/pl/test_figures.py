@@ -1,0 +1,157 @@
+import inspect
+
+import matplotlib as mpl
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from matplotlib import pyplot as plt
+from matplotlib.colors import to_hex
+from matplotlib.figure import Figure
+
+import tsbridge as tsb
+from tests.helpers import TABLE2_SUBJECT, TABLE2_TIME, make_adata
+from tsbridge.pl._palette import PATTERNS
+from tsbridge.pl._time_axis import TimeAxis
+from tsbridge.stats import quadratic
+
+mpl.use("agg")
+
+DOLLARS, TREATED = r"$\nonsense$", "_$^$/x"
+ARGUMENTS = {
+    "crosstab": {"rows": "quadratic", "columns": "growth_curve", "group": TREATED},
+    "curves": {"genes": DOLLARS},
+    "differences": {"genes": DOLLARS},
+    "loocv_envelope": {"genes": DOLLARS},
+    "pvalues": {"key": "quadratic"},
+}
+NEEDS = {
+    **dict.fromkeys(["crosstab", "patterns", "pvalues"], "quadratic"),
+    **dict.fromkeys(["curves", "heatmap", "power_groups"], "growth_curve"),
+    **dict.fromkeys(["loocv_envelope", "loocv_scores"], "loocv"),
+    **{name: name for name in ("normality", "reliability", "enrichment_sweep")},
+    "differences": "compare_groups",
+    "enrichment": "enrich",
+}
+
+
+def study():
+    adata = tsb.datasets.simulate(
+        200, n_subjects=5, groups=["Control", TREATED], changing=0.4, effect=2, missed=0.1
+    )
+    adata.var_names = [DOLLARS, *adata.var_names[1:]]
+    return adata
+
+
+@pytest.fixture(scope="module")
+def adata():
+    adata = study()
+    effect = adata.var["true_effect"]
+    sets = {DOLLARS: list(effect.index[effect > 0]), "rest": list(effect.index[effect <= 0])}
+    tsb.run(adata, gene_sets=sets)
+    tsb.tl.normality(adata)
+    tsb.tl.cluster(adata, key="quadratic", k=3, group=TREATED)
+    tsb.tl.reliability(adata, key="quadratic", n_boot=10, group=TREATED)
+    tsb.tl.enrichment_sweep(adata, sets, key="quadratic", ks=[2, 3], group=TREATED)
+    return adata
+
+
+@pytest.fixture(autouse=True)
+def close_figures():
+    yield
+    plt.close("all")
+
+
+@pytest.mark.parametrize("name", [*NEEDS, "samples", "visits"])
+def test_draws_users_text_inside_the_figure(adata, name):
+    function = getattr(tsb.pl, name)
+    drawn = function(adata, **ARGUMENTS.get(name, {}))
+    assert isinstance(drawn, Figure) == ("ax" not in inspect.signature(function).parameters)
+    figure = drawn.figure
+    figure.draw_without_rendering()
+    used = figure.get_tightbbox()
+    assert (used.min > -0.02).all() and (used.max < figure.get_size_inches() + 0.02).all()
+
+
+@pytest.mark.parametrize("name", NEEDS)
+def test_names_the_missing_call(name):
+    with pytest.raises(tsb.TsbridgeError, match=rf"tsb\.tl\.{NEEDS[name]}\("):
+        getattr(tsb.pl, name)(study(), **ARGUMENTS.get(name, {}))
+    assert not plt.get_fignums()
+
+
+@pytest.mark.parametrize("name", ["curves", "differences", "loocv_envelope"])
+def test_suggests_close_names(adata, name):
+    with pytest.raises(tsb.TsbridgeError, match="Did you mean 'gene17'"):
+        getattr(tsb.pl, name)(adata, ["gene2", "GENE17"])
+    assert not plt.get_fignums()
+
+
+def test_curves_show_the_data_and_the_fit_in_real_times(adata):
+    _, ax = plt.subplots()
+    assert tsb.pl.curves(adata, "gene5", group=TREATED, ax=ax) is ax
+    points = tsb.get.observations(adata, "gene5", group=TREATED)
+    np.testing.assert_allclose(ax.collections[0].get_offsets(), points[["time", "value"]])
+    time, mean = ax.lines[0].get_data()
+    np.testing.assert_allclose(mean, tsb.get.curves(adata, genes="gene5", times=time, group=TREATED)["mean"])
+    assert [label.get_text() for label in ax.get_xticklabels()] == ["0", "1", "2", "4", "8", "24"]
+    assert ax.get_xlabel() == "time (h, log spacing)"
+    assert len(tsb.pl.curves(adata, "gene5", group=TREATED, subjects=True).lines) == 5 + 1
+
+
+def test_a_group_keeps_its_colour(adata):
+    lines = [
+        tsb.pl.curves(adata, "gene5").lines[1],
+        tsb.pl.curves(adata, "gene5", group=TREATED).lines[0],
+        tsb.pl.differences(adata, "gene5").lines[1],
+        tsb.pl.enrichment_sweep(adata).lines[0],
+    ]
+    assert len({to_hex(line.get_color()) for line in lines}) == 1
+
+
+def test_differences_are_the_stored_ones(adata):
+    line = tsb.pl.differences(adata, "gene5").lines[1]
+    row = tsb.get.results(adata, "compare_groups").loc["gene5"]
+    np.testing.assert_allclose(line.get_xdata().astype(float), [0, 1, 2, 4, 8, 24], atol=1e-9)
+    assert list(line.get_ydata()) == [row[f"diff__$^$_x_{time}"] for time in (0, 1, 2, 4, 8, 24)]
+
+
+def test_the_gallery_counts_every_pattern(adata):
+    assert list(PATTERNS) == list(quadratic.PATTERNS)
+    counts = tsb.get.results(adata, "quadratic", TREATED)["pattern"].value_counts()
+    for ax, pattern in zip(tsb.pl.patterns(adata).axes, PATTERNS, strict=True):
+        assert ax.get_title().startswith(pattern)
+        assert f"(n = {counts[pattern]})" in ax.get_title()
+
+
+def test_heatmap_rows_belong_to_their_names(adata):
+    ax = tsb.pl.heatmap(adata, genes=["gene9", "gene2", "gene30", "gene7"], group=TREATED)
+    for label, row in zip(ax.get_yticklabels(), ax.images[0].get_array(), strict=True):
+        means = tsb.get.observations(adata, label.get_text(), group=TREATED).groupby("time")["value"].mean()
+        np.testing.assert_allclose(row, (means - means.mean()) / means.std())
+    clustered = tsb.pl.heatmap(adata, "cluster").images[0].get_array()
+    assert len(clustered) == tsb.get.results(adata, "cluster")["cluster"].count()
+
+
+def test_visits_match_the_growth_papers_table():
+    ax = tsb.pl.visits(make_adata(np.zeros((21, 1)), TABLE2_TIME, subject=TABLE2_SUBJECT))
+    filled = (ax.images[0].get_array() < 1).any(axis=2)
+    assert filled.sum(axis=0).tolist() == [9, 6, 3, 3]
+    assert ax.get_title() == "15 of 36 visits missed"
+
+
+def test_power_has_a_line_for_each_other_setting():
+    plan = tsb.tl.plan([0, 1, 4], n_replicates=[3, 2], effect=[0.5, 1], method="anova", n_genes=200, n_studies=1)
+    lines = tsb.pl.power(plan).lines
+    assert [line.get_label() for line in lines] == ["effect 0.5", "effect 1"]
+    np.testing.assert_allclose(lines[1].get_xydata(), plan.query("effect == 1")[["n_replicates", "power"]][::-1])
+
+
+@given(st.lists(st.integers(-60, 100_000), min_size=2, max_size=40, unique=True))
+def test_any_times_get_ticks_within_the_axis(minutes):
+    axis = TimeAxis.of(make_adata(np.zeros((len(minutes), 1)), np.array(minutes) / 60))
+    np.testing.assert_allclose(axis.time_at(axis.position(axis.times)), axis.times, atol=1e-6)
+    ticks = axis.ticks()
+    positions = axis.position(np.array(list(ticks)))
+    assert len(set(ticks.values())) == len(ticks) >= 2
+    assert positions.min() > -1e-9 and positions.max() < 1 + 1e-9 and np.diff(positions).min() > 0.05

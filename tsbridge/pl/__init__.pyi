@@ -1,0 +1,16 @@
+from ._crosstab import crosstab as crosstab
+from ._curves import curves as curves
+from ._differences import differences as differences
+from ._enrichment import enrichment as enrichment
+from ._enrichment import enrichment_sweep as enrichment_sweep
+from ._galleries import patterns as patterns
+from ._galleries import power_groups as power_groups
+from ._heatmap import heatmap as heatmap
+from ._histograms import normality as normality
+from ._histograms import pvalues as pvalues
+from ._loocv import loocv_envelope as loocv_envelope
+from ._loocv import loocv_scores as loocv_scores
+from ._power import power as power
+from ._reliability import reliability as reliability
+from ._samples import samples as samples
+from ._samples import visits as visits

@@ -1,0 +1,63 @@
+"""Histograms of p-values."""
+
+import numpy as np
+from anndata import AnnData
+from matplotlib.axes import Axes
+
+from ._canvas import colour_key, one_panel, plain
+from ._palette import INK, group_colours
+from ._results import load_with
+
+N_BINS = 20
+
+
+def pvalues(
+    adata: AnnData, key: str, *, column: str = "pval", group: str | None = None, ax: Axes | None = None
+) -> Axes:
+    """A test's p-values. A sound test gives a level floor, and true changes add a spike at 0.
+
+    Parameters
+    ----------
+    adata
+        The analysed data.
+    key
+        Any test.
+    column
+        Or another of its p-values, such as ``"pval_lack_of_fit"``.
+    group
+        Draw only this group.
+    ax
+        Where to draw.
+    """
+    runs = load_with(adata, key, column, "quadratic and the other tests").pick(group)
+    colours, edges = group_colours(adata), np.linspace(0, 1, N_BINS + 1)
+    ax = one_panel(ax)
+    for run in runs:
+        pval, colour = run.table[column].dropna(), colours.get(run.group, INK)
+        shares = 100 * np.histogram(pval, edges)[0] / max(len(pval), 1)
+        ax.stairs(shares, edges, fill=True, color=colour, alpha=0.5 / len(runs))
+        ax.stairs(shares, edges, color=colour, linewidth=1.2)
+    ax.axhline(100 / N_BINS, color=INK, linestyle=":", linewidth=1)
+    xlabel = "p-value" if column == "pval" else column
+    ax.set(xlabel=xlabel, ylabel="genes (%)", xlim=(0, 1), title=plain(key))
+    colour_key(ax, {run.group: colours.get(run.group, INK) for run in runs})
+    return ax
+
+
+def normality(adata: AnnData, key: str = "normality", *, group: str | None = None, ax: Axes | None = None) -> Axes:
+    """Shapiro-Wilk p-values, which lie along the dotted line if the residuals are normal.
+
+    Parameters
+    ----------
+    adata
+        The analysed data.
+    key
+        A result of :func:`tsbridge.tl.normality`.
+    group
+        Draw only this group.
+    ax
+        Where to draw.
+    """
+    ax = pvalues(adata, key, group=group, ax=ax)
+    ax.set(xlabel="Shapiro-Wilk p-value", title="Normality of the residuals")
+    return ax

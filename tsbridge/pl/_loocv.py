@@ -1,0 +1,95 @@
+"""Whether the replicates pin down a gene's course."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from anndata import AnnData
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from tsbridge import get
+from tsbridge._adata.gene_names import find_genes
+from tsbridge._adata.time_columns import from_time_columns
+
+from ._canvas import gene_panels, one_panel, plain
+from ._curves import draw_points
+from ._palette import INK, group_colours
+from ._results import in_group, liveliest_run, load_with
+from ._time_axis import Spacing, TimeAxis
+
+
+def loocv_envelope(
+    adata: AnnData,
+    genes: str | Sequence[str],
+    *,
+    key: str = "loocv",
+    group: str | None = None,
+    spacing: Spacing = "auto",
+    ncols: int = 3,
+    ax: Axes | None = None,
+) -> Axes | Figure:
+    """The band that a gene's mean can reach when one replicate is left out at each time.
+
+    Parameters
+    ----------
+    adata
+        The analysed data.
+    genes
+        One name for an Axes, or a list for a Figure.
+    key
+        A result of :func:`tsbridge.tl.loocv`.
+    group
+        Draw only this group.
+    spacing
+        Of the time axis: ``"auto"``, ``"linear"`` or ``"log"``.
+    ncols
+        Panels in a row.
+    ax
+        Where to draw one gene.
+    """
+    stored, axis = load_with(adata, key, "score", "loocv"), TimeAxis.of(adata, spacing)
+    runs = stored.pick(group)
+    colours = group_colours(adata, [run.group for run in runs])
+    points = get.observations(adata, genes, group=group, layer=stored.params.get("layer"))
+
+    def draw(panel: Axes, gene: str) -> None:
+        at, verdicts = find_genes(adata, gene)[0], []
+        draw_points(panel, points[points["gene"] == gene], colours)
+        for run in runs:
+            lower, upper = (from_time_columns(side, run)[at] for side in ("lower", "upper"))
+            panel.fill_between(run.info["times"], lower, upper, color=colours[run.group], alpha=0.35)
+            row = run.table.iloc[at]
+            verdict = f"score {row['score']:.2f}, {'passes' if row['passed'] else 'fails'}"
+            verdicts.append((verdict if row["status"] == "ok" else row["status"]) + in_group(run))
+        panel.set_title(plain("\n".join([gene, *verdicts])), fontsize="medium")
+
+    return gene_panels(genes, draw, colours, "expression", axis, ncols, ax)
+
+
+def loocv_scores(adata: AnnData, key: str = "loocv", *, group: str | None = None, ax: Axes | None = None) -> Axes:
+    """The genes' LOOCV scores against those of shuffled times, with the score that passes.
+
+    Parameters
+    ----------
+    adata
+        The analysed data.
+    key
+        A result of :func:`tsbridge.tl.loocv`.
+    group
+        By default, the group with the most significant genes.
+    ax
+        Where to draw.
+    """
+    run = liveliest_run(load_with(adata, key, "score", "loocv"), group)
+    scores, edges = run.table["score"].dropna(), np.linspace(-1, 1, 31)
+    quantiles = run.info["null_quantiles"]
+    null = np.diff(np.interp(edges, quantiles, np.linspace(0, 100, len(quantiles))))
+    ax = one_panel(ax)
+    shares = 100 * np.histogram(scores, edges)[0] / max(len(scores), 1)
+    ax.stairs(shares, edges, fill=True, color=group_colours(adata)[run.group], alpha=0.6, label="observed")
+    ax.stairs(null, edges, color=INK, label="times shuffled")
+    ax.axvline(run.info["null_cut"], color=INK, linestyle=":", label=f"passes from {run.info['null_cut']:.2f}")
+    title = f"{run.table['passed'].sum():,} of {len(scores):,} genes pass{in_group(run)}"
+    ax.set(xlabel="LOOCV score (lowest correlation)", ylabel="genes (%)", xlim=(-1, 1), title=plain(title))
+    ax.legend(frameon=False)
+    return ax
