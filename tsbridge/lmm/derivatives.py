@@ -96,9 +96,10 @@ def _sum_over_groups(batch: Batch, slopes: Slopes) -> None:
                     explained += power[i] * of_a * of_b
                     for j in range(i + 1):
                         change[x, i, j] += of_a * scores[b, j] + of_b * scores[a, j]
-                metric[x] += precision
-                first[x] += precision - explained
-                terms[0, x], terms[1, x] = 2.0 * explained - precision, precision
+                counted = batch.copies[group] * precision
+                metric[x] += counted
+                first[x] += counted - explained
+                terms[0, x], terms[1, x] = 2.0 * explained - counted, precision
                 x += 1
         for x in range(n_pairs):
             entry = terms[0, x]

@@ -32,14 +32,24 @@ class Estimates:
 
 def estimable(values: Floats, problem: Problem) -> Bools:
     """Genes x candidates: whether a gene's values determine X's coefficients, with a degree of freedom left."""
-    n_values = len(values) - np.count_nonzero(np.isnan(values), axis=0)
+    missing = np.isnan(values)
+    n_values = np.full(values.shape[1], len(values)) - (missing.sum(axis=0) if missing.any() else 0)
     able = np.repeat(n_values[:, None] > problem.n_fixed, problem.n_candidates, axis=1)
-    gene, candidate = np.nonzero(able & (n_values < len(values))[:, None])
-    if len(gene):
-        shares = LaneArray.for_fits(len(gene))
-        _weakest_columns(*list_fits(values, None, problem, gene, candidate, reml=False), shares)
-        able[gene, candidate] = shares.by_fit(len(gene)) > 1e-11
+    doubtful = able[:, 0] & (n_values < len(values))
+    if problem.n_candidates > 1:
+        # Values that determine the widest model determine every candidate.
+        gene = np.flatnonzero(doubtful)
+        doubtful[gene] = ~_has_full_rank(values, problem.widest, gene, 0 * gene)
+    gene, candidate = np.nonzero(able & doubtful[:, None])
+    able[gene, candidate] = _has_full_rank(values, problem, gene, candidate)
     return able
+
+
+def _has_full_rank(values: Floats, problem: Problem, gene: Ints, candidate: Ints) -> Bools:
+    shares = LaneArray.for_fits(len(gene))
+    if len(gene):
+        _weakest_columns(*list_fits(values, None, problem, gene, candidate, reml=False), shares)
+    return shares.by_fit(len(gene)) > 1e-11
 
 
 def estimate(

@@ -24,7 +24,6 @@ from numba.extending import (
     type_callable,
 )
 
-
 WIDTH = 16
 
 Lanes: TypeAlias = Any

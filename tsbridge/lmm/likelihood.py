@@ -21,15 +21,13 @@ from .problem import Problem
 
 
 class Fits(NamedTuple):
-    """A list of fits, each of one gene to one candidate."""
+    """A list of fits, each of one gene to one candidate. See `Rows` for the design's fields."""
 
     values: Floats
     weights: Floats
     """Samples x genes, or no rows."""
     columns: Floats
-    """Samples x [Z X] x candidates."""
     shared: Bools
-    """The columns that all candidates share."""
     gene: Ints
     """Batches x lanes."""
     candidate: Ints
@@ -39,7 +37,8 @@ class Batch(NamedTuple):
     """The working memory of the fits in hand."""
 
     bounds: Ints
-    """Each group's first row, and the end."""
+    copies: Floats
+    n_hidden: int
     reml: bool
     rows: Lanes
     """Samples x [Z X y, seen]."""
@@ -61,15 +60,19 @@ def list_fits(
     values: Floats, weights: Floats | None, problem: Problem, gene: Ints, candidate: Ints, *, reml: bool
 ) -> tuple[Fits, Batch]:
     """What a kernel needs to make these fits. The last one is repeated to fill its batch."""
-    n, r, d = len(values), Fixed(problem.n_random), problem.n_fixed + 1
+    rows = problem.rows
+    if weights is None and problem.shrunk is not None and not np.isnan(values).any():
+        strata, rows = problem.shrunk
+        values = strata.shrink(values)
+    n, n_groups, r, d = len(values), len(rows.copies), Fixed(problem.n_random), problem.n_fixed + 1
     padded = np.minimum(np.arange(len(gene) + -len(gene) % WIDTH), len(gene) - 1).reshape(-1, WIDTH)
-    matrices = (
-        np.require(x, requirements="CW") for x in (values, np.empty((0, 0)) if weights is None else weights)
-    )
-    fits = Fits(*matrices, *problem.columns, gene[padded], candidate[padded])
-    n_groups = len(problem.bounds) - 1
+    matrices = values, np.empty((0, 0)) if weights is None else weights
+    values, weights = (np.require(matrix, requirements="CW") for matrix in matrices)
+    fits = Fits(values, weights, rows.columns, rows.shared, gene[padded], candidate[padded])
     return fits, Batch(
-        problem.bounds,
+        rows.bounds,
+        rows.copies,
+        rows.n_hidden,
         reml,
         rows=LaneArray(n, r + d + 1),
         reduced=LaneArray(n_groups, r, r + d),
@@ -203,7 +206,7 @@ def load(fits: Fits, index: int, batch: Batch, n_removed: int) -> Lanes:
         batch.power[j] = spread(1.0 if batch.reml else 0.0)
     # Rounding error stands in for the noise of a gene that has none.
     within[p, p] = within[p, p] * (1 + 4e-15) + 1e-30 * size
-    batch.power[p] = _column_product(rows, top, n, r + p + 1, r + p + 1) - (p if batch.reml else 0)
+    batch.power[p] = _column_product(rows, top, n, r + p + 1, r + p + 1) + (batch.n_hidden - p * batch.reml)
     return weakest
 
 
@@ -229,7 +232,11 @@ def whiten(batch: Batch, factor: Lanes) -> Lanes:
                 for k in range(r):
                     total += loading[a, k] * loading[b, k]
                 covariance[a, b] = total
-        product *= cholesky(covariance, r)
+        determinant = cholesky(covariance, r)
+        if batch.copies[group] == 1:
+            product *= determinant
+        elif batch.copies[group]:
+            logged += batch.copies[group] * log(determinant)
         large = product > 1e150
         if any_lane(large):
             logged += where(large, log(product), 0.0)

@@ -1,12 +1,16 @@
 """What a backend is asked, and what it answers."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
 import numpy as np
 
 from tsbridge._types import Bools, Floats, Ints
+
+from .rows import Rows, Strata
+
+SHRINK_FROM = 200
 
 
 @dataclass(frozen=True)
@@ -44,21 +48,30 @@ class Problem:
         return np.searchsorted(self.groups, np.arange(self.groups[-1] + 2))
 
     @cached_property
-    def columns(self) -> tuple[Floats, Bools]:
-        """Samples x [Z X] x candidates, and which columns are the same in every candidate."""
+    def rows(self) -> Rows:
         shape = self.terms.shape[:2]
         effects = np.ones((*shape, 1)) if self.effects is None else self.effects
-        common = np.broadcast_to(self.common, (*shape, self.common.shape[1]))
-        columns = np.dstack([effects, common, self.terms])
-        return np.moveaxis(columns, 0, -1).copy(), (columns == columns[0]).all(axis=(0, 1))
+        return Rows.of(np.moveaxis(np.dstack([effects, beside(self.common, self.terms)]), 0, -1), self.bounds)
 
     @cached_property
-    def span(self) -> tuple[Floats, Floats]:
-        """A basis of all the terms, samples x k, and their coordinates in it, candidates x terms x k."""
-        flat = np.hstack(list(self.terms))
-        basis, strength, _ = np.linalg.svd(flat, full_matrices=False)
-        basis = basis[:, strength > 1e-10 * strength[0]]
-        return basis, self.terms.transpose(0, 2, 1) @ basis
+    def shrunk(self) -> tuple[Strata, Rows] | None:
+        """Fewer rows that serve complete, unweighted genes, where that saves time."""
+        if self.effects is not None or len(self.groups) < SHRINK_FROM:
+            return None
+        strata = Strata.of(self.widest.fixed(0), np.diff(self.bounds))
+        return strata, strata.shrink_rows(self.rows)
+
+    @cached_property
+    def widest(self) -> "Problem":
+        """One model whose terms are an orthonormal basis of all the candidates', with the first one's Z."""
+        basis, strength, _ = np.linalg.svd(np.hstack(list(self.terms)), full_matrices=False)
+        basis = basis[:, strength > 1e-10 * strength.max(initial=0)]
+        return replace(self, terms=basis[None], effects=None if self.effects is None else self.effects[:1])
+
+    @cached_property
+    def coordinates(self) -> Floats:
+        """Candidates x terms x the terms of `widest`."""
+        return self.terms.mT @ self.widest.terms[0]
 
     def fixed(self, candidate: int) -> Floats:
         return np.column_stack([self.common, self.terms[candidate]])
@@ -82,6 +95,11 @@ class Optimum:
     def blank(cls, shape: tuple[int, ...], n_random: int) -> Self:
         """No fit yet, for a backend to fill in."""
         return cls(np.full(shape, np.nan), np.full((*shape, n_random, n_random), np.nan), np.zeros(shape, bool))
+
+
+def beside(common: Floats, terms: Floats) -> Floats:
+    """The common columns, then the terms, for each candidate."""
+    return np.dstack([np.broadcast_to(common, (len(terms), *common.shape)), terms])
 
 
 def has_full_rank(columns: Floats) -> Bools:

@@ -5,8 +5,6 @@ cross-products gives that for them all. So the ratio is scanned once, and a cand
 leads, or could lead between levels, near a dip of the best deviance.
 """
 
-from dataclasses import replace
-
 import numpy as np
 
 from tsbridge._compile import kernel
@@ -24,17 +22,14 @@ N_LEVELS = int(LAST_LEVEL / SPACING) + 1
 
 def shortlist(values: Floats, weights: Floats | None, problem: Problem) -> Bools:
     """Genes x candidates, for candidates of one or two terms."""
-    basis, coordinates = problem.span
+    coordinates = problem.coordinates
     if coordinates.shape[1] == 1:
         coordinates = np.concatenate([coordinates, np.zeros_like(coordinates)], axis=1)
-    rows, columns = np.tril_indices(basis.shape[1])
+    rows, columns = np.tril_indices(coordinates.shape[2])
     outer = coordinates[:, [0, 0, 1], :, None] * coordinates[:, [0, 1, 1], None, :]
     products = (outer[..., rows, columns] + outer[..., columns, rows]) / np.where(rows == columns, 2, 1)
-    effects = None if problem.effects is None else problem.effects[:1]
     genes = np.arange(values.shape[1])
-    fits, batch = list_fits(
-        values, weights, replace(problem, terms=basis[None], effects=effects), genes, 0 * genes, reml=False
-    )
+    fits, batch = list_fits(values, weights, problem.widest, genes, 0 * genes, reml=False)
     r = Fixed(problem.n_random)
     kept = LaneArray.for_fits(len(genes), problem.n_candidates)
     tables = np.ascontiguousarray(coordinates), np.ascontiguousarray(products)

@@ -14,7 +14,7 @@ import numpy as np
 
 from tsbridge._errors import TsbridgeError
 from tsbridge._types import Floats
-from tsbridge.lmm.problem import has_full_rank, standardise
+from tsbridge.lmm.problem import beside, has_full_rank, standardise
 
 from .layout import Layout
 from .time_scale import auto_shift
@@ -103,7 +103,7 @@ def _candidate_powers(layout: Layout, axis: TimeAxis, order: int, powers: Sequen
     curves = curves[np.argsort(np.abs(curves - [1, 2][:order]).sum(axis=1), kind="stable")]
     if layout.n_samples <= layout.nuisance.shape[1] + order:
         return curves[:0]
-    return curves[has_full_rank(beside(layout.nuisance, axis.terms(layout.time, curves)))]
+    return curves[has_full_rank(beside(layout.nuisance, axis.terms(layout.times, curves)[:, layout.time_index]))]
 
 
 def candidate_curves(
@@ -120,14 +120,10 @@ def candidate_terms(
 ) -> list[Floats]:
     """The same curves as columns: samples x 1 or 2, centred and orthogonal."""
     axis, families = candidate_curves(layout, order, shift, powers)
-    return [terms for family in families for terms in subject_basis(axis.terms(layout.time, family))[0][..., 1:]]
+    stacks = (axis.terms(layout.times, family)[:, layout.time_index] for family in families)
+    return [terms for stack in stacks for terms in subject_basis(stack)[0][..., 1:]]
 
 
 def subject_basis(terms: Floats) -> tuple[Floats, Floats]:
     """An intercept and the terms, standardised: the curves in which subjects may differ."""
     return standardise(beside(np.ones((terms.shape[1], 1)), terms))
-
-
-def beside(common: Floats, terms: Floats) -> Floats:
-    """The common columns, then the terms, for each curve."""
-    return np.dstack([np.broadcast_to(common, (len(terms), *common.shape)), terms])

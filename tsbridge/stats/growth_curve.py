@@ -11,11 +11,11 @@ from tsbridge._blocks import GeneBlocks
 from tsbridge._types import Bools, Floats, Ints
 from tsbridge.lmm.backend import Backend
 from tsbridge.lmm.inference import is_singular
-from tsbridge.lmm.problem import Problem, standardise
+from tsbridge.lmm.problem import Problem, beside, standardise
 from tsbridge.lmm.search import choose, refit
 
 from .curve_shape import describe_curves
-from .fractional_polynomial import TimeAxis, beside, subject_basis
+from .fractional_polynomial import TimeAxis, subject_basis
 from .layout import Layout
 from .status import Status
 
@@ -37,7 +37,8 @@ class Family:
     def of(cls, layout: Layout, axis: TimeAxis, powers: Floats, random: str) -> Self:
         """`random` is "none", "intercept" or "curve". Samples are sorted by subject."""
         (n_curves, order), n_common = powers.shape, layout.nuisance.shape[1]
-        terms = axis.terms(layout.time, powers)
+        at_times = axis.terms(layout.times, powers)
+        terms = at_times[:, layout.time_index]
         fixed, to_coefficients = standardise(beside(layout.nuisance, terms))
         curve = to_coefficients[:, [0, *range(n_common, n_common + order)]]
         raw = axis.to_raw(powers) @ curve
@@ -50,7 +51,7 @@ class Family:
             effects, to_effects = terms[..., :0], to_effects[:, :0, :0]
         groups = np.zeros(layout.n_samples, dtype=np.intp) if layout.subject is None else layout.subject
         problem = Problem(groups, fixed[0, :, :n_common], fixed[..., n_common:], effects)
-        return cls(powers, problem, np.hstack([curve, raw]), to_effects, axis.terms(layout.times, powers))
+        return cls(powers, problem, np.hstack([curve, raw]), to_effects, at_times)
 
 
 @dataclass(frozen=True)
@@ -115,8 +116,8 @@ def _fit_block(
     for index, family in enumerate(families):
         won = choice.family == index
         genes = slice(None) if won.all() else np.flatnonzero(won)
-        own = values[:, genes], None if weights is None else weights[:, genes]
-        _fill(curves, genes, *own, layout, family, choice.candidate[genes], backend)
+        own = [x if x is None or won.all() else x.compress(won, axis=1) for x in (values, weights)]
+        _fill(curves, genes, own[0], own[1], layout, family, choice.candidate[genes], backend)
     return curves
 
 

@@ -3,8 +3,7 @@
 import numpy as np
 
 from tsbridge._types import Floats, Ints
-
-from .fractional_polynomial import beside
+from tsbridge.lmm.problem import beside
 
 VALUES_PER_PASS = 100_000
 
