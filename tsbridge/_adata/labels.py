@@ -37,9 +37,19 @@ def as_labels(column: pd.Series) -> pd.Categorical:
     if column.dtype == bool:
         names = ["passed", "failed"] if str(column.name).endswith("passed") else ["True", "False"]
         return pd.Categorical.from_codes(np.where(column, 0, 1), names)
-    if column.dtype.kind == "f" and column.nunique() > 100:
+    if column.dtype.kind == "f" and (column.dropna() % 1).any():
         raise TsbridgeError(f"Column {column.name!r} holds measurements, and not labels.")
     return pd.Categorical(column).copy().rename_categories(str)
+
+
+def powers_and_signs(curves: pd.DataFrame) -> list[str]:
+    """Such as "0.5 (+)" or "-1, 2 (-+)"."""
+    names = []
+    for row in curves[["power1", "power2", "beta1", "beta2"]].to_numpy():
+        known = ~np.isnan(row[:2])
+        signs = "".join("+" if beta > 0 else "-" for beta in row[2:][known])
+        names.append(f"{', '.join(f'{power:g}' for power in row[:2][known])} ({signs})")
+    return names
 
 
 def significant(run: Run, alpha: float) -> Bools:

@@ -1,6 +1,8 @@
-"""Options that resampling methods share."""
+"""Options that many functions share."""
 
 from numbers import Integral
+
+from anndata import AnnData
 
 from tsbridge._errors import TsbridgeError
 from tsbridge._types import Seed
@@ -9,6 +11,10 @@ from tsbridge._types import Seed
 def require_count(name: str, value: object, *, least: int = 1, most: int) -> None:
     if isinstance(value, bool) or not isinstance(value, Integral) or not least <= int(value) <= most:
         raise TsbridgeError(f"{name}={value!r} must be a whole number from {least:,} to {most:,}.")
+
+
+def copy_of(adata: AnnData) -> AnnData:
+    return adata.to_memory(copy=True) if adata.isbacked else adata.copy()
 
 
 def stored_seed(rng: Seed) -> int | None:

@@ -21,7 +21,10 @@ from .header import find_table, open_table
 from .table import split
 from .text import Text
 
-TERM = ["term", "termname", "termid", "goid", "go", "goterm", "gsname", "geneset", "set", "setname", "pathway", "pathwayid", "pathwayname", "category", "source"]
+TERM = [
+    *("term", "termname", "termid", "goid", "go", "goterm", "gsname", "geneset", "set", "setname"),
+    *("pathway", "pathwayid", "pathwayname", "category", "source"),
+]
 _BLANK = MISSING | {"---", "None"}
 _GO_LIST = re.compile(r"(?<=GO:\d{7})\s*[;,|]\s*(?=GO:)")
 _GMT_START = re.compile(r"[^\t]+\t(?:https?://[^\t]*)?\t[^\t]+\t[^\t]")

@@ -8,8 +8,8 @@ from anndata import AnnData
 from matplotlib.figure import Figure
 
 from tsbridge import get
+from tsbridge._adata.labels import powers_and_signs
 from tsbridge._errors import TsbridgeError
-from tsbridge.tl._cluster import _powers_and_signs
 
 from ._canvas import colour_key, draw_time_axis, label_outer, panels, plain, say_empty
 from ._curves import draw_fit, draw_points, gene_fit
@@ -95,7 +95,7 @@ def power_groups(
     genes = run.table.iloc[by_evidence(run, significant(stored, run))]
     if genes.empty:
         raise TsbridgeError(f"No gene is significant{in_group(run)}, so there are no curves to group.")
-    classes = sorted(genes.groupby(np.array(_powers_and_signs(genes))), key=lambda pair: -len(pair[1]))
+    classes = sorted(genes.groupby(np.array(powers_and_signs(genes))), key=lambda pair: -len(pair[1]))
     times = axis.grid(get.observations(adata, genes.index[0], group=run.group)["time"].to_numpy())
     colours = label_colours(genes["shape"].cat.remove_unused_categories().cat.categories)
     figure, axes = panels(min(n_panels, len(classes)))

@@ -53,17 +53,18 @@ class Quality:
 
 
 def loocv(
-    genes: GeneBlocks, layout: Layout, *, rng: np.random.Generator, n_draws: int = MIN_DRAWS, resolve: float = 1.0
+    genes: GeneBlocks, layout: Layout, *, rng: np.random.Generator, n_draws: int | None = None, resolve: float = 1
 ) -> Quality:
     """Scores and their p-values.
 
-    A pool draws on while some of its genes beat every draw, until BH could take them down to `resolve`.
+    Without `n_draws`, a pool draws on while some of its genes beat every draw, until BH could take them down to
+    `resolve`.
     """
     scores = genes.map(_score, layout, label="loocv")
     scored = np.flatnonzero(scores.status == Status.OK)
     pools = [scored[members] for members in _split_pools(scores.count[scored])]
     exceeded, drawn = np.zeros((2, genes.n_genes))
-    shown, size = np.empty(0), n_draws
+    shown, size = np.empty(0), n_draws or max(MIN_DRAWS, 2 * len(scored) // max(len(pools), 1))
     while pools:
         nulls = _draw_pools(genes, layout, [_steady(pool, scores.changing) for pool in pools], size, rng)
         shown = shown if len(shown) else nulls[0]
@@ -71,7 +72,7 @@ def loocv(
             exceeded[pool] += len(null) - np.searchsorted(null, scores.score[pool] - _TIE)
             drawn[pool] += len(null)
         n_unbeaten = np.count_nonzero(exceeded[scored] == 0)
-        wanted = min(len(scored) / max(n_unbeaten, 1) / resolve, MAX_DRAWS) if resolve < 1 else 0
+        wanted = min(len(scored) / max(n_unbeaten, 1) / resolve, MAX_DRAWS) if n_draws is None else 0
         pools = [pool for pool in pools if not exceeded[pool].all() and 0 < drawn[pool[0]] < wanted]
         size = 2 * size
     pval = np.where(scores.status == Status.OK, (1 + exceeded) / (1 + drawn), np.nan)

@@ -7,8 +7,8 @@ from numpy.typing import ArrayLike
 
 from tsbridge._adata.expression import gene_mask
 from tsbridge._adata.gene_test import spread_table
-from tsbridge._adata.labels import significant
-from tsbridge._adata.options import require_count, stored_seed
+from tsbridge._adata.labels import powers_and_signs, significant
+from tsbridge._adata.options import copy_of, require_count, stored_seed
 from tsbridge._adata.slots import Run, Stored, load_runs, require_free_key, store_runs
 from tsbridge._adata.time_columns import to_time_columns
 from tsbridge._errors import TsbridgeError, require_choice, require_level, warn
@@ -95,8 +95,12 @@ def cluster(
                 f"cluster: {len(profiles.points):,} genes have padj <= {alpha:g} in {key!r}{where}, and they "
                 f"make {runs[-1].info['k']} clusters."
             )
+    # Groups share their categories, so that their tables stack.
+    names = pd.Index(list(dict.fromkeys(name for run in runs for name in run.table["cluster"].cat.categories)))
+    for run in runs:
+        run.table["cluster"] = run.table["cluster"].cat.set_categories(names)
     params = {"key": key, "method": method, "k": k, "on": on, "alpha": alpha, "rng": stored_seed(rng)}
-    adata = adata.copy() if copy else adata
+    adata = copy_of(adata) if copy else adata
     store_runs(adata, key_added, Stored("cluster", params, runs), ["cluster"])
     return adata if copy else None
 
@@ -108,7 +112,7 @@ def cluster_run(test: Run, profiles: Profiles, method: str, k: int | None, rng: 
         found = clustering.Clusters(np.empty(0, dtype=np.intp), np.empty(0, dtype=np.intp), no_bic)
         names = []
     elif method == "power_sign":
-        kinds, codes = np.unique(_powers_and_signs(test.table[profiles.genes]), return_inverse=True)
+        kinds, codes = np.unique(powers_and_signs(test.table[profiles.genes]), return_inverse=True)
         found = clustering.arrange(points, codes, None, no_bic)
         names = kinds[codes[np.unique(found.labels, return_index=True)[1]]].tolist()
     else:
@@ -119,15 +123,7 @@ def cluster_run(test: Run, profiles: Profiles, method: str, k: int | None, rng: 
         info |= {"k_tried": np.arange(1, len(found.bic) + 1), "bic": found.bic}
     table = {"cluster": pd.Categorical.from_codes(found.labels, pd.Index(names, dtype=object))}
     fit = {"order": found.order.astype(np.float64), **to_time_columns("profile", points)}
-    table_and_fit = [spread_table(columns, profiles.genes, test.table.index) for columns in (table, fit)]
-    return Run(test.group, table_and_fit[0], table_and_fit[1], info)
-
-
-def _powers_and_signs(curves: pd.DataFrame) -> list[str]:
-    """Such as "0.5 (+)" or "-1, 2 (-+)"."""
-    names = []
-    for row in curves[["power1", "power2", "beta1", "beta2"]].to_numpy():
-        known = ~np.isnan(row[:2])
-        signs = "".join("+" if beta > 0 else "-" for beta in row[2:][known])
-        names.append(f"{', '.join(f'{power:g}' for power in row[:2][known])} ({signs})")
-    return names
+    index = test.table.index
+    return Run(
+        test.group, spread_table(table, profiles.genes, index), spread_table(fit, profiles.genes, index), info
+    )

@@ -6,7 +6,7 @@ import pandas as pd
 from anndata import AnnData
 
 from tsbridge._adata.labels import LABEL_COLUMNS, read_labels, tested_genes
-from tsbridge._adata.options import require_count
+from tsbridge._adata.options import copy_of, require_count
 from tsbridge._adata.slots import load_runs, require_free_key
 from tsbridge._errors import require_choice, require_level
 from tsbridge.io.gene_sets import GeneSets
@@ -95,7 +95,7 @@ def enrich(
         "max_size": max_size,
         "alpha": alpha,
     }
-    adata = adata.copy() if copy else adata
+    adata = copy_of(adata) if copy else adata
     store_table(adata, key_added, "enrich", params, tables)
     return adata if copy else None
 

@@ -5,6 +5,7 @@ import pandas as pd
 from anndata import AnnData
 
 from tsbridge._adata.labels import passing, significant, tested_genes
+from tsbridge._adata.options import copy_of
 from tsbridge._adata.slots import load_runs, require_free_key
 from tsbridge._errors import require_choice, require_level
 
@@ -81,6 +82,6 @@ def enrichment_contrast(
         }
         tables[run.group] = pd.DataFrame(columns).sort_values(["only_in", "pval"])
     params = {"key": key, "quality": quality, "method": method, "alpha": alpha, "level": level}
-    adata = adata.copy() if copy else adata
+    adata = copy_of(adata) if copy else adata
     store_table(adata, key_added, "enrichment_contrast", params, tables)
     return adata if copy else None

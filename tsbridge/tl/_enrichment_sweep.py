@@ -6,7 +6,7 @@ import pandas as pd
 from anndata import AnnData
 
 from tsbridge._adata.labels import passing, significant, tested_genes
-from tsbridge._adata.options import require_count, stored_seed
+from tsbridge._adata.options import copy_of, require_count, stored_seed
 from tsbridge._adata.slots import load_runs, require_free_key
 from tsbridge._errors import TsbridgeError, require_choice, require_level
 from tsbridge._types import Ints, Seed
@@ -105,7 +105,7 @@ def enrichment_sweep(
             share=table["n_enriched"] / table["n_terms"],
         )
     params = {"key": key, "quality": quality, "method": method, "alpha": alpha, "level": level}
-    adata = adata.copy() if copy else adata
+    adata = copy_of(adata) if copy else adata
     store_table(adata, key_added, "enrichment_sweep", {**params, "rng": stored_seed(rng)}, tables)
     return adata if copy else None
 

@@ -43,8 +43,8 @@ def loocv(
     alpha
         A gene passes at ``pval <= alpha``. This is a mark of quality; discoveries need ``padj``.
     n_draws
-        Permutations for each pool. ``"auto"`` draws 20,000, and more while the least possible p-value
-        would keep the best genes' ``padj`` above ``alpha / 2``.
+        Permutations for each pool. ``"auto"`` draws 20,000 or two for each gene, and more while the least
+        possible p-value would keep the best genes' ``padj`` above ``alpha / 2``.
     rng
         The seed.
     layer
@@ -96,8 +96,8 @@ def _require_replicates(course: Course) -> None:
 
 
 def _compute(task: Task, *, alpha: float, n_draws: int | Literal["auto"], rng: np.random.Generator) -> Outcome:
-    size, resolve = (method.MIN_DRAWS, alpha / 2) if n_draws == "auto" else (n_draws, 1.0)
-    quality = method.loocv(task.population, task.layout, rng=rng, n_draws=size, resolve=resolve)
+    size = None if n_draws == "auto" else n_draws
+    quality = method.loocv(task.population, task.layout, rng=rng, n_draws=size, resolve=alpha / 2)
     genes, pval = task.pick(quality.genes), task.pick(quality.pval)
     info = {"times": task.layout.times, "n_draws": quality.n_draws}
     if len(quality.null):

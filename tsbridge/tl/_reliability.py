@@ -9,7 +9,7 @@ from tqdm import tqdm
 
 from tsbridge._adata.expression import gene_mask
 from tsbridge._adata.labels import LABEL_COLUMNS, course_of, tested_genes
-from tsbridge._adata.options import require_count, stored_seed
+from tsbridge._adata.options import copy_of, require_count, stored_seed
 from tsbridge._adata.slots import Run, Stored, load_runs, require_free_key, store_runs
 from tsbridge._errors import TsbridgeError
 from tsbridge._types import Bools, Seed
@@ -71,9 +71,7 @@ def reliability(
     require_count("n_boot", n_boot, most=100_000)
     stored, mask = load_runs(adata, key), gene_mask(adata, mask_var)
     if stored.method not in LABEL_COLUMNS or stored.method == "loocv":
-        raise TsbridgeError(
-            f"Reliability is that of patterns, shapes, profiles or clusters, and {key!r} ({stored.method}) has none."
-        )
+        raise TsbridgeError(f"Reliability needs patterns, shapes, profiles or clusters, and {key!r} has none.")
     if key_added in (key, stored.params.get("key")):
         raise TsbridgeError(f"key_added={key_added!r} would replace the result that is assessed.")
     repeats, runs = _Repeats(adata, key, stored, n_boot, np.random.default_rng(rng), n_jobs), []
@@ -85,7 +83,7 @@ def reliability(
             share[chosen] = sum(tqdm(kept, "reliability", n_boot, delay=1, leave=False, disable=None)) / n_boot
         runs.append(Run(run.group, pd.DataFrame({"reliability": share}, index=adata.var_names)))
     params = {"key": key, "n_boot": n_boot, "rng": stored_seed(rng)}
-    adata = adata.copy() if copy else adata
+    adata = copy_of(adata) if copy else adata
     store_runs(adata, key_added, Stored("reliability", params, runs), ["reliability"])
     return adata if copy else None
 

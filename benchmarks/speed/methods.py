@@ -1,0 +1,181 @@
+"""LOOCV, order-restricted inference, normality, clustering, enrichment and reliability."""
+
+import warnings
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+from scipy.cluster import hierarchy
+from sklearn.cluster import BisectingKMeans, KMeans
+
+import tsbridge as tsb
+from tests.helpers import make_adata
+from tsbridge._adata.slots import load_runs
+from tsbridge._adata.time_columns import from_time_columns
+
+from ..harness import DATA, Row, best_time, peak_mb
+
+GO = DATA / "genesets" / "enrichr.GO_Biological_Process_2021.gmt"
+
+
+def rows(quick: bool) -> Iterator[Row]:
+    with warnings.catch_warnings(action="ignore"):
+        for part in (_loocv, _order_restricted, _normality, _clusters, _enrichment):
+            yield from part(quick)
+
+
+def _row(work, call, peer, peer_seconds, target=2.0):
+    return Row(work, best_time(call), peer, peer_seconds, target, peak_mb(call))
+
+
+def _envelope(by_time):
+    total, n = by_time.sum(axis=2), by_time.shape[2]
+    return (total - by_time.max(axis=2)) / (n - 1), (total - by_time.min(axis=2)) / (n - 1)
+
+
+def _correlate_every_pair(by_time, signs):
+    scores = []
+    for a, b in zip(*_envelope(by_time), strict=True):
+        x, y = np.where(signs > 0, a, b), np.where(signs > 0, b, a)
+        x -= x.mean(axis=1, keepdims=True)
+        y -= y.mean(axis=1, keepdims=True)
+        xy, xx, yy = (np.einsum("pt,pt->p", *pair) for pair in ((x, y), (x, x), (y, y)))
+        scores.append(np.min(xy / np.sqrt(xx * yy)))
+    return scores
+
+
+def _formula_for_every_pair(by_time, signs):
+    scores = []
+    for start in range(0, len(by_time), 10):
+        low, high = _envelope(by_time[start : start + 10])
+        m, d = (low + high) / 2, (high - low) / 2
+        m -= m.mean(axis=1, keepdims=True)
+        a, b = np.sum(m**2, axis=1)[:, None], np.sum(d**2, axis=1)[:, None] - (d @ signs.T) ** 2 / m.shape[1]
+        scores.extend(np.min((a - b) / np.sqrt((a + b) ** 2 - 4 * (d * m @ signs.T) ** 2), axis=1))
+    return scores
+
+
+def _loocv(quick):
+    values, n_timed = np.random.default_rng(0).standard_normal((51, 10_000)), 20 if quick else 200
+    adata = make_adata(values, np.repeat(np.arange(17), 3))
+    tsb.tl.loocv(adata)
+    by_time = values.T[:n_timed].reshape(-1, 17, 3)
+    signs = 1.0 - 2 * (np.arange(2**16)[:, None] >> np.arange(17) & 1)
+    for peer, enumerate_pairs in [
+        ("NumPy, correlating every pair; scores alone", _correlate_every_pair),
+        ("NumPy, our closed form for every pair; scores alone", _formula_for_every_pair),
+    ]:
+        np.testing.assert_allclose(enumerate_pairs(by_time, signs), adata.var["loocv_score"][:n_timed], atol=1e-10)
+        seconds = best_time(lambda run=enumerate_pairs: run(by_time, signs), 1) * 10_000 / n_timed
+        work = "loocv, 10,000 genes, 17 times x 3, null included"
+        yield _row(work, lambda: tsb.tl.loocv(adata, n_jobs=1), peer, seconds, 200)
+
+
+def _largest_difference(means):
+    """Peddada's statistic for times x draws, with equal replication."""
+    n_times, best = len(means), 0
+    sums = np.vstack([np.zeros(means.shape[1]), np.cumsum(means, axis=0)])
+    for signed in (sums, -sums):
+        runs = {(i, j): (signed[j] - signed[i]) / (j - i) for j in range(n_times + 1) for i in range(j)}
+        for place in range(n_times):
+            tails = [(place, j + 1) for j in range(place, n_times)] + [(i, n_times) for i in range(place)]
+            ends = [(0, edge) if edge <= place else (edge, n_times) for edge in range(1, n_times)]
+            rise = np.max([runs[run] for run in tails], axis=0) - np.min([runs[run] for run in ends], axis=0)
+            best = np.maximum(best, rise)
+    return best
+
+
+def _bootstrap_each_gene(genes, n_boot):
+    rng = np.random.default_rng(0)
+    for gene in genes:
+        observed = _largest_difference(gene.reshape(6, -1, 1).mean(axis=1))
+        null = _largest_difference(rng.choice(gene, (6, len(gene) // 6, n_boot)).mean(axis=1))
+        yield (1 + np.count_nonzero(null >= observed)) / (1 + n_boot)
+
+
+def _order_restricted(quick):
+    folder = DATA / "mcf7_estradiol"
+    adata = tsb.read(folder / "expression.tsv.gz", folder / "samples.tsv", time="time", technical="specimen")
+    tsb.pp.normalize(adata, scale="linear")
+    by_specimen = adata.to_df().groupby([adata.obs["time"], adata.obs["specimen"]], observed=True).mean()
+    genes = by_specimen.to_numpy().T[: 3 if quick else 20]
+    seconds = best_time(lambda: list(_bootstrap_each_gene(genes, 100_000)), 1) * adata.n_vars / len(genes)
+    work = "order_restricted, mcf7_estradiol, 100,000 draws"
+    peer = "NumPy, 100,000 draws for each gene"
+    yield _row(work, lambda: tsb.tl.order_restricted(adata, n_jobs=1), peer, seconds, 50)
+
+
+def _normality(quick):
+    adata = tsb.datasets.simulate(50_000, n_replicates=4)
+    by_time = np.asarray(adata.X)[np.argsort(adata.obs["time"].to_numpy()), : 500 if quick else 5000].reshape(
+        6, 4, -1
+    )
+    residuals = (by_time - by_time.mean(axis=1, keepdims=True)).reshape(24, -1)
+    seconds = best_time(lambda: stats.shapiro(residuals, axis=0), 1) * adata.n_vars / residuals.shape[1]
+    work = "normality, 50,000 genes x 24"
+    yield _row(work, lambda: tsb.tl.normality(adata, n_jobs=1), "scipy.stats.shapiro", seconds)
+
+
+def _clusters(quick):
+    n_genes = 5000 if quick else 15_000
+    adata = tsb.datasets.simulate(n_genes, n_replicates=4, changing=1, effect=0.8)
+    tsb.tl.quadratic(adata)
+    tsb.tl.cluster(adata, key="quadratic", method="bisect", k=1, alpha=1)
+    points = from_time_columns("profile", load_runs(adata, "cluster").runs[0])
+    for method, peer, fit in [
+        ("hierarchical", "scipy linkage", lambda: hierarchy.linkage(points, "average", "correlation")),
+        ("kmeans", "scikit-learn KMeans, 10 starts", lambda: KMeans(9, n_init=10, random_state=0).fit(points)),
+        ("bisect", "scikit-learn BisectingKMeans, 10 starts", lambda: BisectingKMeans(9, n_init=10).fit(points)),
+    ]:
+        yield _row(
+            f"cluster, {method}, {n_genes:,} genes into 9",
+            lambda method=method: tsb.tl.cluster(adata, key="quadratic", method=method, k=9, alpha=1, n_jobs=1),
+            peer,
+            best_time(fit, 1),
+        )
+    yield _row(
+        f"reliability of patterns, {n_genes:,} genes, 20 repeats",
+        lambda: tsb.tl.reliability(adata, key="quadratic", n_boot=20, n_jobs=1),
+        "20 calls of quadratic, with no resampling",
+        20 * best_time(lambda: tsb.tl.quadratic(adata, n_jobs=1)),
+        None,
+    )
+    labels = adata.var["quadratic_pattern"], adata.var["cluster_cluster"]
+    peer_seconds = best_time(lambda: pd.crosstab(*labels))
+    work = f"crosstab, {n_genes:,} genes"
+    yield _row(work, lambda: tsb.get.crosstab(adata, "quadratic", "cluster"), "pandas.crosstab", peer_seconds)
+
+
+def _enrichment(quick):
+    import decoupler
+    import gseapy
+
+    sets = gseapy.read_gmt(str(GO))
+    net = pd.DataFrame([(term, gene) for term in sets for gene in sets[term]], columns=["source", "target"])
+    genes = sorted(set(net["target"]))
+    adata = tsb.datasets.simulate(len(genes), n_replicates=3, changing=0.3)
+    adata.var_names = genes
+    tsb.tl.quadratic(adata)
+    tsb.tl.loocv(adata)
+    codes = np.random.default_rng(0).integers(-20, 9, len(genes))
+    adata.var["list"] = pd.Categorical.from_codes(np.maximum(codes, -1), list("ABCDEFGHI"))
+    lists = [list(adata.var_names[codes == code]) for code in range(1 if quick else 9)]
+    # decoupler takes each row's highest scores as its list, all rows in one call.
+    scores = pd.DataFrame((codes == np.arange(9)[:, None]).astype(float), list("ABCDEFGHI"), genes)
+    peers = {
+        "gseapy": 9 / len(lists) * best_time(lambda: [gseapy.enrich(own, sets, genes) for own in lists], 1),
+        "decoupler": best_time(
+            lambda: decoupler.mt.ora(scores, net, tmin=1, n_up=len(lists[0]), n_bg=len(genes), empty=False), 1
+        ),
+    }
+    peer = min(peers, key=peers.get)
+    work = f"enrich, 9 lists x {len(sets):,} terms"
+    yield _row(work, lambda: tsb.tl.enrich(adata, sets, key="quadratic", by="list"), peer, peers[peer])
+    for name, n_lists in [("enrichment_contrast", 3), ("enrichment_sweep", 3 * sum(range(2, 21)))]:
+        yield _row(
+            f"{name}, {n_lists} lists x {len(sets):,} terms",
+            lambda name=name: getattr(tsb.tl, name)(adata, sets, key="quadratic"),
+            f"{peer}, at its rate for a list above",
+            peers[peer] * n_lists / 9,
+        )
