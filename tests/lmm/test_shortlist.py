@@ -1,0 +1,27 @@
+import numpy as np
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tsbridge.lmm import batched
+from tsbridge.lmm.problem import Problem
+from tsbridge.lmm.shortlist import shortlist
+from tsbridge.stats.fractional_polynomial import candidate_terms
+from tsbridge.stats.layout import Layout
+from tsbridge.stats.simulation import attended_visits
+
+
+@given(st.integers(4, 20), st.sampled_from([1, 2]), st.booleans(), st.booleans(), st.integers(0, 10**6))
+def test_the_best_candidate_is_on_the_list(n_subjects, order, scattered, weighted, seed):
+    rng = np.random.default_rng(seed)
+    subject, visit = np.nonzero(attended_visits(n_subjects, 6, 0.4, rng))
+    layout = Layout.of(2.0**visit + scattered * rng.random(len(visit)), subject)
+    values = (
+        rng.standard_t(4, (len(visit), 100)) + rng.normal(size=(n_subjects, 100))[subject] * rng.random(100) * 2
+    )
+    weights = rng.lognormal(size=values.shape) if weighted else None
+    terms, everything = np.array(candidate_terms(layout, order)), np.ones((100, 1), dtype=bool)
+    alone = (Problem(subject, layout.nuisance, one[None]) for one in terms)
+    loglik = np.hstack([batched.maximise(values, weights, one, everything, False).loglik for one in alone])
+    kept = shortlist(values, weights, Problem(subject, layout.nuisance, terms))
+    assert (np.where(kept, loglik, -np.inf).max(axis=1) > loglik.max(axis=1) - 1e-8).all()
+    assert kept.mean() < 0.5
