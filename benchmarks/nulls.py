@@ -89,3 +89,51 @@ def cohort_null(name, group, rng, missed=0.0, n_genes=None):
     rotated = np.tensordot(contrasts.T, values, 1)
     subject, visit = np.nonzero(attended_visits(n_subjects - 1, len(times), missed, rng))
     return make_adata(rotated[subject, visit], times[visit], subject=subject)
+
+
+GROUP_DESIGNS = (
+    "independent",
+    "three groups",
+    "independent baseline",
+    "nested",
+    "nested missed",
+    "nested irregular",
+    "nested baseline",
+    "crossed",
+    "crossed missed",
+    "crossed baseline",
+)
+
+
+def group_null(design, n_genes, rng, kind="parallel", depth_range=None):
+    """Groups that share a strong, jagged course. Subjects, and their series in each group, have intercepts.
+
+    With `depth_range`, negative-binomial counts whose library sizes differ by that factor.
+    """
+    has_subjects = design.startswith(("nested", "crossed"))
+    size, rows = 6 if has_subjects else 3, []
+    for group in "abc" if design == "three groups" else "ab":
+        for person, visit in np.argwhere(attended_visits(size, len(SHORT), 0.25 * ("missed" in design), rng)):
+            subject = f"{person}" if design.startswith("crossed") else f"{group}{person}"
+            rows.append((SHORT[visit], subject, "start" if "baseline" in design and visit == 0 else group))
+    obs = pd.DataFrame(rows, columns=["time", "subject", "group"]).drop_duplicates()
+    course = rng.normal(0, 1, (len(SHORT), n_genes))[np.searchsorted(SHORT, obs["time"])]
+    if "irregular" in design:
+        obs["time"] = (obs["time"] + 1) * rng.uniform(0.7, 1.3, len(obs)) - 0.7
+        course = np.outer(np.exp(-(np.log((obs["time"] + 1) / 4) ** 2)), rng.normal(0, 3, n_genes))
+    series = obs["subject"] + (obs["group"] if design.startswith("crossed") else "")
+    values = noise(Layout.of(obs["time"], series if has_subjects else None), n_genes, rng, kind, prior_df=8)
+    if design.startswith("crossed"):
+        values += rng.normal(0, 1.5, (size, n_genes))[obs["subject"].astype(int)]
+    values = 0.3 * values + course
+    if depth_range is not None:
+        depth = rng.permutation(np.geomspace(1, depth_range, len(obs)))[:, None]
+        means = depth * 2 ** np.minimum(values + rng.normal(6, 2, n_genes), 20)
+        values = rng.negative_binomial(20, 20 / (20 + means)).astype(np.float64)
+    subject, baseline = (
+        obs["subject"].to_numpy() if has_subjects else None,
+        "start" if "baseline" in design else None,
+    )
+    return make_adata(
+        values, obs["time"].to_numpy(), subject=subject, group=obs["group"].to_numpy(), baseline=baseline
+    )

@@ -1,5 +1,9 @@
 """Small designs and checks that many tests share."""
 
+import subprocess
+import tempfile
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 from anndata import AnnData
@@ -39,3 +43,24 @@ def assert_null_ratios(pval, at_01=1.25, at_001=1.5):
     for level, limit in ((0.01, at_01), (0.001, at_001)):
         count = np.count_nonzero(pval < level)
         assert count <= stats.binom.ppf(0.999, len(pval), level * limit), (level, count / len(pval) / level)
+
+
+def analysed(method, adata, **options):
+    """The results table of one analysis, leaving `adata` as it is."""
+    return tsb.get.results(getattr(tsb.tl, method)(adata, copy=True, **options), method)
+
+
+def ask_r(code, **tables):
+    """Run R code with these data frames and matrices in scope. Its last value comes back as a DataFrame."""
+    with tempfile.TemporaryDirectory() as folder:
+        lines = []
+        for name, table in tables.items():
+            pd.DataFrame(table).to_csv(Path(folder) / name, index=False, float_format="%.17g")
+            reader = "read.csv" if isinstance(table, pd.DataFrame) else "function(x) as.matrix(read.csv(x))"
+            lines.append(f"{name} <- ({reader})('{name}')")
+        lines.append(f"answer <- as.data.frame(local({{{code}}}))")
+        lines.append("write.csv(format(answer, digits = 17), 'answer', row.names = FALSE, quote = FALSE)")
+        (Path(folder) / "script.R").write_text("\n".join(lines))
+        done = subprocess.run(["Rscript", "script.R"], cwd=folder, capture_output=True, text=True)
+        assert done.returncode == 0, done.stderr
+        return pd.read_csv(Path(folder) / "answer", skipinitialspace=True, float_precision="round_trip")

@@ -16,6 +16,7 @@ from .projection import Squares
 
 GRID = np.exp(np.concatenate([np.arange(0, 3, 0.25), np.arange(3, 7, 0.5), np.arange(7, 15, 1.0)]))
 _FLAT = np.gradient(np.log(GRID)) / np.gradient(np.log(GRID)).sum()
+ENDLESS_DF = 1e6
 _MAX_STEPS = 200
 _N_STRATA = 300
 _SCEPTICISM = 0.25
@@ -23,7 +24,7 @@ _SCEPTICISM = 0.25
 
 @dataclass(frozen=True)
 class Posterior:
-    """Genes x grid: how likely each inflation is, and the residual variance if it is the true one."""
+    """Grid x genes: how likely each inflation is, and the residual variance if it is the true one."""
 
     weight: Floats
     variance: Floats
@@ -31,43 +32,48 @@ class Posterior:
 
     def pooled(self) -> Variances:
         """The one scaled inverse chi-squared whose precision has the mixture's mean and variance."""
-        precision = self.weight / self.variance
-        mean = precision.sum(axis=1)
-        square = (precision / self.variance).sum(axis=1) * (1 + 2 / self.df)
-        return Variances(1 / mean, 2 / np.maximum(square / mean**2 - 1, 1e-12))
+        scale = self.variance[0]
+        precision = scale / self.variance
+        mean = np.einsum("jg,jg->g", self.weight, precision)
+        square = np.einsum("jg,jg,jg->g", self.weight, precision, precision) * (1 + 2 / self.df)
+        return Variances(scale / mean, 2 / np.maximum(square / mean**2 - 1, 1e-12))
 
 
 def learn_prior(squares: Squares, residual: Variances, evidence: Floats, *, sceptical: bool = False) -> Floats:
-    """Weights on the grid, each gene counting for its `evidence`. With too little, they are flat in the log.
+    """A column of log weights on the grid, each gene counting for its `evidence`; flat if too few do.
 
     A `sceptical` fit takes it that there is no inflation, unless there is more than sampling error explains.
     """
     ratio = squares.mean / residual.variance
     known = np.flatnonzero(np.isfinite(ratio) & (evidence > 0))
     if len(known) < MIN_GENES_TO_POOL:
-        return _FLAT
+        return np.log(_FLAT)[:, None]
     # Neighbours in rank say the same, so one gene stands for each stratum. Strata thin out at the ends.
     ranked = known[np.argsort(ratio[known])]
     running = np.cumsum(evidence[ranked])
     edges = running[-1] * np.sin(np.linspace(0, np.pi / 2, _N_STRATA + 1)) ** 2
     genes = ranked[np.searchsorted(running, (edges[:-1] + edges[1:]) / 2)]
-    likelihood = update(_FLAT, take(squares, genes), take(residual, genes)).weight / _FLAT
+    likelihood = update(np.zeros((1, 1)), take(squares, genes), take(residual, genes)).weight.T
     imagined = _FLAT.copy()  # one gene spread over the grid, so that no inflation is ruled out
     imagined[0] += sceptical * _SCEPTICISM * np.sqrt(running[-1])
-    return _most_likely_mixture(likelihood, np.diff(edges), imagined)
+    return np.log(_most_likely_mixture(likelihood, np.diff(edges), imagined))[:, None]
 
 
-def update(prior: Floats, squares: Squares, residual: Variances) -> Posterior:
-    """`prior` is one row of weights, or one for each gene."""
-    df = np.minimum(residual.df, 1e8)
-    relative = (squares.sum / (df * residual.variance))[:, None] / GRID
+def update(log_prior: Floats, squares: Squares, residual: Variances) -> Posterior:
+    """`log_prior` is a column over the grid, or one for each gene. Work is in place, since this is a hot path."""
+    df = np.minimum(residual.df, ENDLESS_DF)
     total_df = df + squares.df
-    log_weight = (
-        np.log(prior) - squares.df[:, None] / 2 * np.log(GRID) - total_df[:, None] / 2 * np.log1p(relative)
-    )
-    weight = np.exp(log_weight - log_weight.max(axis=1, keepdims=True))
-    weight /= weight.sum(axis=1, keepdims=True)
-    return Posterior(weight, (residual.variance * df / total_df)[:, None] * (1 + relative), total_df)
+    variance = np.outer(1 / GRID, squares.sum / (df * residual.variance))
+    variance += 1
+    weight = np.log(variance)
+    weight *= -total_df / 2
+    weight -= np.outer(np.log(GRID), squares.df / 2)
+    weight += log_prior
+    weight -= weight.max(axis=0)
+    np.exp(weight, out=weight)
+    weight /= weight.sum(axis=0)
+    variance *= residual.variance * df / total_df
+    return Posterior(weight, variance, total_df)
 
 
 def _most_likely_mixture(likelihood: Floats, counts: Floats, imagined: Floats) -> Floats:

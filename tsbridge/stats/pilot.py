@@ -37,7 +37,8 @@ def learn_from_pilot(genes: GeneBlocks, layout: Layout) -> Pilot:
     residual, test = fitted.residual(), fitted.test(time, subjects_differ=True)
     sd = float(np.nanmean(1 / residual.variance[residual.variance > 0]) ** -0.5)
     values, _ = genes.read()
-    subject, slope = _subject_sds(values, columns, layout)
+    left, subject, slope = _subject_sds(values, columns, layout, fitted.strata.within.mean)
+    sd *= left
     noise = Noise(sd, sd * subject, sd * slope, max(residual.prior_df or Noise.prior_df, 1))
 
     at_times = np.zeros((len(layout.times), columns.shape[1]))
@@ -49,12 +50,14 @@ def learn_from_pilot(genes: GeneBlocks, layout: Layout) -> Pilot:
     return Pilot(noise, layout.times, np.nan_to_num(courses * scale[:, None]))
 
 
-def _subject_sds(values: Floats, columns: Floats, layout: Layout) -> tuple[float, float]:
-    """The median gene's SD of levels and of slopes, relative to its residual SD."""
+def _subject_sds(values: Floats, columns: Floats, layout: Layout, variance: Floats) -> tuple[float, float, float]:
+    """In the median gene: how much of the residual SD slopes leave, and the SDs of levels and slopes over that."""
     if layout.series is None or layout.n_subjects < 3:
-        return 0.0, 0.0
+        return 1.0, 0.0, 0.0
     stage = (layout.time - layout.times.mean()) / np.ptp(layout.times)
     effects = np.column_stack([np.ones(len(stage)), stage])[:, : 1 + (layout.n_samples >= 3 * layout.n_subjects)]
-    fit = lmm.fit(values[:, :: -(-values.shape[1] // 2000)], columns, layout.subject, effects)
-    relative = np.nanmedian(np.diagonal(fit.cov_re, axis1=1, axis2=2) / fit.sigma2[:, None], axis=0)
-    return float(relative[0] ** 0.5), float(relative[1] ** 0.5) if len(relative) > 1 else 0.0
+    some = slice(None, None, -(-len(variance) // 2000))
+    fit = lmm.fit(values[:, some], columns, layout.subject, effects)
+    own = np.diagonal(fit.cov_re, axis1=1, axis2=2) / fit.sigma2[:, None]
+    left, level, *slope = np.nanmedian(np.column_stack([fit.sigma2 / variance[some], own]), axis=0) ** 0.5
+    return float(left), float(level), float(sum(slope))

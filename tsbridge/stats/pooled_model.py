@@ -9,7 +9,7 @@ docs/statistics.md has the reasons.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import Any, Self
 
@@ -43,33 +43,41 @@ class _Winner:
 
 
 @dataclass(frozen=True)
+class _Between:
+    ratio: Floats
+    lent: Squares
+
+
+@dataclass(frozen=True)
 class PooledModel:
     genes: GeneBlocks
     model: LinearModel
     pooling: Pooling
     strata: Strata
-    between_prior: Floats | None
     ratio: Floats
     """Each gene's variance of the series intercepts over that of the residual."""
+    lent: Squares | None = None
+    """What the differences between series add to the knowledge of the residual variance."""
 
     @classmethod
     def fit(cls, genes: GeneBlocks, model: LinearModel, pooling: Pooling) -> Self:
         strata = genes.map(split_strata, model, label="variances")
         if model.n_series == 1:
-            return cls(genes, model, pooling, strata, None, np.zeros(genes.n_genes))
+            return cls(genes, model, pooling, strata, np.zeros(genes.n_genes))
         within = pooling.squeeze(strata.within.mean, strata.within.df)
         prior = inflation.learn_prior(strata.between, within, np.full(genes.n_genes, float(pooling.moderate)))
-        ratio = genes.map_summaries(_intercept_ratio, prior, PerGene(strata), PerGene(within))
-        return cls(genes, model, pooling, strata, prior, ratio)
+        between = genes.map_summaries(_weigh_between, prior, PerGene(strata), PerGene(within))
+        return cls(genes, model, pooling, strata, between.ratio, between.lent if within.prior_df else None)
 
     def residual(self, without: Squares | None = None) -> Variances:
         """The residual variance: from within series, from other genes, and a little from between series."""
         within = self.strata.within if without is None else self.strata.within - without
         own = self.pooling.squeeze(within.mean, within.df)
-        if self.between_prior is None or not own.prior_df:
+        if self.lent is None:
             return own
-        both = self.genes.map_summaries(_pool, self.between_prior, PerGene(self.strata.between), PerGene(own))
-        return replace(both, prior_df=own.prior_df)
+        share = self.lent.df / (own.df + self.lent.df)
+        variance = own.variance * (1 - share) + self.lent.sum / (own.df + self.lent.df)
+        return Variances(variance, own.df + self.lent.df, own.prior_df)
 
     def test(self, columns: slice, *, subjects_differ: bool, search: Search | None = None) -> ChangeTest:
         """Whether these columns, or the best candidate among them, add to the columns before."""
@@ -102,15 +110,16 @@ class PooledModel:
         return ChangeTest(pval, stat, info)
 
 
-def _intercept_ratio(prior: Floats, strata: Strata, within: Variances) -> Floats:
-    """The posterior mean errs upwards, which is the safe side: it leans on comparisons within series."""
-    excess = inflation.update(prior, strata.between, within).weight @ inflation.GRID - 1
+def _weigh_between(prior: Floats, strata: Strata, within: Variances) -> _Between:
+    """The ratio is the posterior mean, which errs upwards. That is safe: it leans on comparisons within series."""
+    posterior = inflation.update(prior, strata.between, within)
+    excess = inflation.GRID @ posterior.weight - 1
     known = (strata.between.df > 0) & np.isfinite(excess)
-    return np.where(known, excess, inflation.GRID[-1]) / np.where(known, strata.series_weight, 1)
-
-
-def _pool(prior: Floats, between: Squares, within: Variances) -> Variances:
-    return inflation.update(prior, between, within).pooled()
+    ratio = np.where(known, excess, inflation.GRID[-1]) / np.where(known, strata.series_weight, 1)
+    pooled, own_df = posterior.pooled(), np.minimum(within.df, inflation.ENDLESS_DF)
+    gained = Squares(pooled.variance * pooled.df - within.variance * own_df, pooled.df - own_df)
+    helps = known & (gained.df > 0) & (gained.sum > 0)
+    return _Between(ratio, Squares(np.where(helps, gained.sum, 0), np.where(helps, gained.df, 0)))
 
 
 def _find_winner(
@@ -141,6 +150,6 @@ def _plain_tail(k: float, statistic: Floats, df: float) -> Floats:
 
 def _average(table: TailTable, squares: Floats, residual: Variances, differences: Differences | None) -> Floats:
     if differences is None:
-        return table((squares / residual.variance)[:, None], residual.df)[:, 0]
+        return table((squares / residual.variance)[None], residual.df)[0]
     curve = differences.variance_of_curve(residual)
-    return np.minimum(np.einsum("gj,gj->g", curve.weight, table(squares[:, None] / curve.variance, curve.df)), 1)
+    return np.minimum(np.einsum("jg,jg->g", curve.weight, table(squares / curve.variance, curve.df)), 1)

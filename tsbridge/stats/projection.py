@@ -7,7 +7,7 @@ import numpy as np
 
 from tsbridge._types import Floats, Ints
 
-from .projection_kernels import fill_amplitudes, fill_effects, fill_strata
+from .projection_kernels import ROUNDING, fill_amplitudes, fill_effects, fill_strata
 
 
 @dataclass(frozen=True)
@@ -61,9 +61,9 @@ class Squares:
 @dataclass(frozen=True)
 class Projection:
     effects: Floats
-    """Genes x columns, each with the residual's variance. NaN where a gene's values cannot tell the column apart."""
+    """Genes x columns, each with the residual's variance. NaN for a column that is aliased in that gene."""
     loadings: Floats
-    """Genes x contrasts x columns, or one for all genes. A contrast's estimate is its loadings times the effects."""
+    """Genes (or one for all) x contrasts x columns. A contrast's estimate is its loadings times the effects."""
     residual: Squares
 
     def squares(self, columns: slice) -> Squares:
@@ -135,7 +135,8 @@ def _project_complete(values: Floats, model: LinearModel, contrasts: Floats) -> 
     effects = model.design @ values
     values -= model.design.T @ effects
     df = np.full(values.shape[1], float(len(values) - len(effects)))
-    return Projection(effects.T, contrasts[None], Squares(np.einsum("sg,sg->g", values, values), df))
+    rss = np.maximum(np.einsum("sg,sg->g", values, values), ROUNDING * np.einsum("cg,cg->g", effects, effects))
+    return Projection(effects.T, contrasts[None], Squares(rss, df))
 
 
 def split_strata(values: Floats, weights: Floats | None, model: LinearModel) -> Strata:

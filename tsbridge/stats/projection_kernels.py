@@ -13,6 +13,8 @@ from tsbridge._types import Floats, Ints
 
 # A column is aliased when this share of its squared length is left.
 ALIASED = 1e-9
+# A residual sum of squares is taken to be at least this share of the total, since less is rounding error.
+ROUNDING = 1e-14
 # A subject who missed the visits that define a curve says little about its amplitude.
 INFORMATIVE = 0.05
 
@@ -76,7 +78,7 @@ def _eliminate(within: Floats, rows: Floats, scale: Floats, lengths: Floats, fir
             elif row < last:
                 factor[row, row] = 1 / np.sqrt(left) if left > ALIASED * lengths[row] else 0.0
             else:
-                factor[row, row] = max(left, 0.0)
+                factor[row, row] = max(left, ROUNDING * lengths[row], 1e-150)
     rank = 0
     for row in range(last):
         rank += factor[row, row] > 0
@@ -276,5 +278,6 @@ def fill_amplitudes(
                     amplitude[n_own] = departure / np.sqrt(left)
                     n_own += 1
         df += _eliminate_by_size(within, products, removal, lengths, own)
-        out[0, gene], out[1, gene] = max(inner[last, last] - own[last, last], 0.0), df
+        rest = max(own[last, last], ROUNDING * lengths[last], 1e-9 * inner[last, last])
+        out[0, gene], out[1, gene] = max(inner[last, last] - rest, 0.0), df
         out[2, gene], out[3, gene] = square / size * df / unabsorbed, _concentration(amplitude, n_own)

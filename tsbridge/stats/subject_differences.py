@@ -25,10 +25,8 @@ class Differences:
 
     def variance_of_curve(self, residual: Variances) -> inflation.Posterior:
         """What the variance of the curve's estimate could be, and how likely each value is."""
-        posterior = inflation.update(np.array(self.priors)[self.which_prior], self.squares, residual)
-        return replace(
-            posterior, variance=posterior.variance * (1 + self.leverage[:, None] * (inflation.GRID - 1))
-        )
+        posterior = inflation.update(np.hstack(self.priors)[:, self.which_prior], self.squares, residual)
+        return replace(posterior, variance=posterior.variance * (1 + np.outer(inflation.GRID - 1, self.leverage)))
 
 
 def separable(amplitudes: Amplitudes, within: Squares) -> Amplitudes:

@@ -6,16 +6,17 @@ from typing import Self
 
 import numpy as np
 
-from tsbridge._types import Floats, Ints
+from tsbridge._compile import kernel
+from tsbridge._types import Floats
 
-_STEP = 0.125
-_LOG_STATISTICS = np.arange(-7, 20, _STEP)
-_DF_STEP = 0.15
+_FIRST_LOG, _STEP = -12, 0.1
+_LOG_STATISTICS = np.arange(_FIRST_LOG, 20, _STEP)
+_DF_STEP, _DF_SCALE = 0.08, 50
 
 
 @dataclass(frozen=True)
 class TailTable:
-    """A tail area that is too slow to compute for every gene, interpolated to about 0.3%.
+    """A tail area that is too slow to compute for every gene, interpolated to about 1%.
 
     It holds log(-log p), which is nearly straight in the logs of the statistic and the degrees of freedom.
     """
@@ -27,26 +28,39 @@ class TailTable:
     def of(cls, tail: Callable[[Floats, float], Floats], df: Floats) -> Self:
         """Tabulate `tail(statistics, df)` over the range of `df`."""
         position = _df_position(df[df > 0])
-        low, high = (int(position.min()), int(position.max()) + 1) if len(position) else (0, 1)
-        tails = [tail(np.exp(_LOG_STATISTICS), np.exp(node * _DF_STEP)) for node in range(low, high + 1)]
+        low, high = (int(position.min()), int(position.max())) if len(position) else (0, 0)
+        nodes = range(low, high + 2)
+        tails = [tail(np.exp(_LOG_STATISTICS), _DF_SCALE / max(np.expm1(node * _DF_STEP), 1e-9)) for node in nodes]
         return cls(low, np.log(-np.log(np.clip(tails, 1e-300, 1 - 1e-12))))
 
     def __call__(self, statistic: Floats, df: Floats) -> Floats:
-        """Tail areas of genes x any statistics, with one `df` for each gene."""
-        n_nodes, n_points = self.values.shape
-        row, down = _split(_df_position(df)[:, None] - self.first_node, n_nodes)
+        """Tail areas of any statistics x genes, with one `df` for each gene."""
         with np.errstate(divide="ignore"):
-            column, across = _split((np.log(statistic) - _LOG_STATISTICS[0]) / _STEP, n_points)
-        corner, flat = row * n_points + column, self.values.ravel()
-        upper, lower = (flat[at] + across * (flat[at + 1] - flat[at]) for at in (corner, corner + n_points))
-        return np.exp(-np.exp(upper + down * (lower - upper)))
+            position = np.log(statistic, order="C")
+        _interpolate(self.values, _df_position(df) - self.first_node, position)
+        np.negative(np.exp(position, out=position), out=position)
+        return np.exp(position, out=position)
 
 
 def _df_position(df: Floats) -> Floats:
-    return np.log(np.clip(df, 0.5, 5000)) / _DF_STEP
+    """0 for endless degrees of freedom, then even in 1 / df, and at last in log df."""
+    return np.log1p(_DF_SCALE / np.maximum(df, 0.5)) / _DF_STEP
 
 
-def _split(position: Floats, length: int) -> tuple[Ints, Floats]:
-    """A cell of a table and the way across it. NaN stays in the latter."""
-    cell = np.fmin(np.fmax(position, 0), length - 2).astype(np.intp)
-    return cell, np.clip(position - cell, 0, 1)
+@kernel
+def _interpolate(table: Floats, rows: Floats, logs: Floats) -> None:
+    """Replace the logs of statistics by the table's values. NaN stays."""
+    n_rows, n_columns = table.shape
+    for turn in range(len(logs)):
+        for gene in range(len(rows)):
+            down, across = rows[gene], (logs[turn, gene] - _FIRST_LOG) / _STEP
+            if np.isnan(down) or np.isnan(across):
+                logs[turn, gene] = np.nan
+                continue
+            down, across = min(max(down, 0.0), n_rows - 1.0), min(max(across, 0.0), n_columns - 1.0)
+            row, column = min(int(down), n_rows - 2), min(int(across), n_columns - 2)
+            upper = table[row, column] + (across - column) * (table[row, column + 1] - table[row, column])
+            lower = table[row + 1, column] + (across - column) * (
+                table[row + 1, column + 1] - table[row + 1, column]
+            )
+            logs[turn, gene] = upper + (down - row) * (lower - upper)

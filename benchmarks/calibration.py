@@ -1,0 +1,173 @@
+"""Null ratios, achieved FDR and power, beside limma and the growth paper's Wald rule.
+
+    python -m benchmarks.calibration [nulls] [others] [groups] [power] [--quick]
+
+Prints Markdown tables. Needs R with limma, and the real cohorts for their rows.
+"""
+
+import argparse
+import subprocess
+import tempfile
+import warnings
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+import tsbridge as tsb
+from tests.helpers import analysed
+from tsbridge.stats.fdr import benjamini_hochberg
+from tsbridge.stats.layout import Layout
+from tsbridge.stats.simulation import SHAPES, true_curve
+from tsbridge.stats.time_scale import auto_shift
+
+from . import nulls
+from .harness import markdown
+
+FDR = 0.05
+CHANGING = 0.1
+# A changing gene's sum of squares, in typical residual variances. limma then finds about two thirds.
+SIGNAL = 22
+
+
+def design(name, rng):
+    """ "6 x 10, 25%" is 6 subjects at 10 times with a quarter of the visits missed, afresh in each draw."""
+    if name == "Table 2":
+        return nulls.TABLE2
+    size, _, missed = name.partition(", ")
+    n_subjects, n_times = map(int, size.split(" x "))
+    if missed == "independent":
+        return Layout.of(nulls.SHORT.repeat(n_subjects))
+    times = nulls.SHORT if n_times == 6 else np.arange(n_times) * 3.0
+    return nulls.cohort(n_subjects, times, float(missed.rstrip("%") or 0) / 100, rng)
+
+
+def limma(adata):
+    time = adata.obs["time"].to_numpy()
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        adata.obs.assign(log_time=np.log(time + auto_shift(time))).to_csv(folder / "samples.csv")
+        np.ascontiguousarray(adata.X).tofile(folder / "values")
+        subprocess.run(["Rscript", Path(__file__).with_suffix(".R"), folder], check=True, capture_output=True)
+        return dict(
+            zip(("limma factor", "limma spline"), np.fromfile(folder / "pvalues").reshape(2, -1), strict=True)
+        )
+
+
+def main_tests(adata):
+    found = {
+        "growth_curve": analysed("growth_curve", adata),
+        "quadratic": analysed("quadratic", adata, time_transform="log"),
+        "Wald rule": analysed("growth_curve", adata, test="wald"),
+    }
+    return {name: table["pval"].to_numpy() for name, table in found.items()} | limma(adata)
+
+
+def other_tests(adata):
+    return {name: analysed(name, adata)["pval"] for name in ("anova", "spline", "order_restricted", "loocv")}
+
+
+def ratios(draws):
+    pval = np.concatenate(draws)
+    return " / ".join(f"{np.sum(pval < level) / np.isfinite(pval).sum() / level:.2f}" for level in (0.01, 0.001))
+
+
+def null_rows(tests, simulated, n_draws, n_genes):
+    def row(name, kind, draw, n_draws):
+        rng = np.random.default_rng(0)
+        draws = [tests(draw(rng)) for _ in range(n_draws)]
+        return {"design": name, "noise": kind} | {test: ratios([d[test] for d in draws]) for test in draws[0]}
+
+    for name, kind in simulated:
+
+        def simulate(rng, name=name, kind=kind):
+            layout = design(name, rng)
+            return nulls.as_adata(nulls.noise(layout, n_genes, rng, kind), layout)
+
+        yield row(name, kind, simulate, n_draws)
+    for source in (("cll_bcr", "stimulated", 0), ("cll_bcr", "stimulated", 0.2), ("tcell_rnaseq", "act", 0)):
+        name = source[0] + (f", {source[2]:.0%}" if source[2] else "")
+        yield row(
+            name, "cohort null", lambda rng, s=source: nulls.cohort_null(*s[:2], rng, s[2], n_genes), 5 * n_draws
+        )
+
+
+def null_table(n_draws, n_genes):
+    gaussian = ["Table 2", "3 x 6", "4 x 6", "6 x 6", "6 x 6, 25%", "6 x 6, 50%", "20 x 6, 25%", "6 x 12"]
+    simulated = [(name, "parallel") for name in gaussian]
+    simulated += [(name, kind) for kind in ("varied", "heavy") for name in ("Table 2", "6 x 6, 25%")]
+    simulated += [(name, "slopes") for name in ("6 x 6", "6 x 6, 25%", "6 x 6, 50%", "20 x 6, 25%")]
+    simulated += [(name, "strong slopes") for name in (*gaussian[:7], "20 x 6, 50%", "6 x 12")]
+    simulated += [("6 x 6, 25%", "some slopes")]
+    simulated += [(name, "uneven") for name in ("Table 2", "3 x 6", "4 x 6", "6 x 9", "6 x 12, 25%", "20 x 12")]
+    return null_rows(main_tests, simulated, n_draws, n_genes)
+
+
+def others_table(n_draws, n_genes):
+    simulated = [(name, "parallel") for name in ("3 x 6, independent", "Table 2", "6 x 6, 25%")]
+    simulated += [("6 x 6, 25%", "slopes"), ("6 x 6, 25%", "strong slopes"), ("6 x 9", "uneven")]
+    return null_rows(other_tests, simulated, n_draws, n_genes)
+
+
+def groups_table(n_draws, n_genes):
+    cases = [(name, "parallel", None) for name in nulls.GROUP_DESIGNS]
+    cases += [(name, "strong slopes", None) for name in ("nested", "nested missed", "crossed", "crossed baseline")]
+    cases += [(name, "parallel", depth) for name in ("independent", "crossed") for depth in (1.5, 8)]
+    for name, kind, depth in cases:
+        rng, found = np.random.default_rng(0), []
+        for _ in range(n_draws):
+            adata = nulls.group_null(name, n_genes, rng, kind, depth)
+            tsb.pp.normalize(adata, scale="counts" if depth else "as_is")
+            found.append(analysed("compare_groups", adata))
+        noise = f"counts, depths vary {depth}x" if depth else kind
+        yield {"design": name, "noise": noise} | {c: ratios([f[c] for f in found]) for c in ("pval", "pval_level")}
+
+
+def power_table(n_draws, n_genes):
+    parallel = ["Table 2", "3 x 6", "4 x 6", "6 x 6", "6 x 6, 25%", "6 x 6, 50%", "6 x 12"]
+    cases = [(name, "parallel") for name in (*parallel, "20 x 6", "20 x 6, 25%", "20 x 6, 50%")]
+    cases += [
+        (name, kind) for kind in ("heavy", "strong slopes") for name in ("6 x 6", "6 x 6, 25%", "20 x 6, 25%")
+    ]
+    truth = np.arange(n_genes) % round(len(SHAPES) / CHANGING)
+    for name, kind in cases:
+        rng, counts = np.random.default_rng(0), {}
+        for _ in range(n_draws):
+            layout = design(name, rng)
+            values = nulls.noise(layout, n_genes, rng, kind)
+            for position, shape in enumerate(SHAPES):
+                curve = true_curve(shape, layout.time)
+                values[:, truth == position] += (curve * np.sqrt(SIGNAL / np.sum((curve - curve.mean()) ** 2)))[
+                    :, None
+                ]
+            for test, pval in main_tests(nulls.as_adata(values, layout)).items():
+                called = np.minimum(truth[benjamini_hochberg(pval) <= FDR], len(SHAPES))
+                counts[test] = counts.get(test, 0) + np.bincount(called, minlength=len(SHAPES) + 1)
+        row = {"design": name, "noise": kind}
+        for test, count in counts.items():
+            row[test] = f"{count[:-1].sum() / n_draws:.0f} ({count[-1] / max(count.sum(), 1):.1%})"
+        ours, rivals = (
+            counts["growth_curve"][:-1],
+            np.array([counts[f"limma {v}"][:-1] for v in ("factor", "spline")]),
+        )
+        shares = ours / rivals.max(axis=0)
+        row["share of limma's"] = f"{ours.sum() / rivals.sum(axis=1).max():.2f}"
+        yield row | {"worst shape": f"{shares.min():.2f} {SHAPES[shares.argmin()]}"}
+
+
+TABLES = {"nulls": null_table, "others": others_table, "groups": groups_table, "power": power_table}
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("tables", nargs="*", choices=[*TABLES, []], default=[])
+    parser.add_argument("--quick", action="store_true", help="one small draw a row")
+    options = parser.parse_args()
+    warnings.simplefilter("ignore", tsb.TsbridgeWarning)
+    for name in options.tables or TABLES:
+        rows = TABLES[name](*((1, 4000) if options.quick else (5, 20_000)))
+        print(f"\n## {name}\n\n{markdown(pd.DataFrame(rows))}", flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,78 @@
+"""Quick checks of the error rates. `python -m benchmarks.calibration` measures them precisely."""
+
+import numpy as np
+import pytest
+
+import tsbridge as tsb
+from benchmarks import nulls
+from tests.helpers import analysed, assert_null_ratios
+from tsbridge.stats.layout import Layout
+
+METHODS = ["growth_curve", "quadratic", "anova", "spline"]
+DESIGNS = {
+    "table 2": nulls.TABLE2,
+    "6 subjects": nulls.cohort(6),
+    "6 subjects, missed visits": nulls.cohort(6, missed=0.25, rng=0),
+    "6 subjects, 10 times": nulls.cohort(6, np.arange(10)),
+    "replicates": Layout.of(nulls.SHORT.repeat(3)),
+}
+
+
+def null_pvalues(method, design, kind, n_genes=30_000, **options):
+    layout = DESIGNS[design]
+    adata = nulls.as_adata(nulls.noise(layout, n_genes, np.random.default_rng(0), kind), layout)
+    return analysed(method, adata, **options, **({"n_boot": 10} if method == "spline" else {}))["pval"]
+
+
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("design", ["table 2", "6 subjects, missed visits", "replicates"])
+def test_gaussian_null(method, design):
+    pval = null_pvalues(method, design, "parallel")
+    assert_null_ratios(pval)
+    assert (pval < 0.05).mean() > 0.035
+
+
+@pytest.mark.parametrize("order", [1, 2])
+@pytest.mark.parametrize("moderate", [True, False])
+def test_the_search_is_paid_for_exactly(order, moderate):
+    pval = null_pvalues("growth_curve", "6 subjects", "varied", order=order, moderate=moderate, random="intercept")
+    assert_null_ratios(pval)
+    assert (pval < 0.05).mean() == pytest.approx(0.05, abs=0.005)
+
+
+@pytest.mark.parametrize("method", ["growth_curve", "quadratic", "anova"])
+@pytest.mark.parametrize(
+    ("design", "kind"),
+    [("6 subjects, missed visits", "strong slopes"), ("6 subjects", "slopes"), ("6 subjects, 10 times", "uneven")],
+)
+def test_subjects_who_differ(method, design, kind):
+    assert_null_ratios(null_pvalues(method, design, kind, 15_000), 1.5, 2.5)
+
+
+def test_a_random_intercept_alone_fails_where_subjects_differ():
+    assert (
+        null_pvalues("growth_curve", "6 subjects", "strong slopes", 5000, random="intercept") < 0.001
+    ).mean() > 0.01
+
+
+@pytest.mark.parametrize("kind", ["parallel", "strong slopes"])
+def test_with_nothing_learned_across_genes(kind):
+    assert_null_ratios(null_pvalues("quadratic", "6 subjects", kind, moderate=False), 1.5, 2.5)
+
+
+@pytest.mark.usefixtures("data_dir")
+@pytest.mark.parametrize("method", ["growth_curve", "quadratic"])
+@pytest.mark.parametrize("source", [("cll_bcr", "stimulated", 0.2), ("tcell_rnaseq", "act", 0)])
+def test_cohort_nulls(method, source):
+    rng = np.random.default_rng(0)
+    draws = [nulls.cohort_null(*source[:2], rng, missed=source[2], n_genes=2500) for _ in range(20)]
+    assert_null_ratios(np.concatenate([analysed(method, adata)["pval"] for adata in draws]), 1.5, 2.5)
+
+
+def test_parallel_subjects_cost_little_power():
+    adata = tsb.datasets.simulate(10_000, n_subjects=6, effect=0.7)
+    found = {
+        random: (analysed("growth_curve", adata, random=random)["padj"] < 0.05).sum()
+        for random in ("auto", "intercept")
+    }
+    assert found["auto"] > 0.93 * found["intercept"] > 300

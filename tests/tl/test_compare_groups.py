@@ -1,0 +1,111 @@
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from scipy import stats
+
+import tsbridge as tsb
+from benchmarks.nulls import GROUP_DESIGNS, group_null
+from tests.helpers import analysed, ask_r, assert_null_ratios, make_adata
+
+
+@pytest.mark.parametrize("design", GROUP_DESIGNS)
+def test_a_strong_shared_course_is_no_difference(design):
+    found = analysed("compare_groups", group_null(design, 30_000, np.random.default_rng(0)))
+    for column in ("pval", "pval_level"):
+        assert found[column].notna().all()
+        assert_null_ratios(found[column])
+        assert (found[column] < 0.05).mean() > 0.015
+    lower, upper = (found.filter(regex=f"^{end}_").to_numpy() for end in ("lower", "upper"))
+    assert np.nanmean((lower > 0) | (upper < 0)) == pytest.approx(0.05, abs=0.015)
+
+
+@pytest.mark.filterwarnings("ignore::tsbridge.TsbridgeWarning")
+@pytest.mark.parametrize("design", ["independent", "crossed"])
+@pytest.mark.parametrize("depth_range", [1.5, 8])
+def test_null_counts(design, depth_range):
+    adata = group_null(design, 30_000, np.random.default_rng(1), depth_range=depth_range)
+    tsb.pp.normalize(adata)
+    assert_null_ratios(analysed("compare_groups", adata)["pval"])
+
+
+@pytest.mark.parametrize("design", GROUP_DESIGNS)
+def test_offsets_and_departures_are_told_apart(design):
+    adata = group_null(design, 600, np.random.default_rng(2))
+    treated, time = (adata.obs["group"] == "b").to_numpy(), adata.obs["time"].to_numpy()
+    adata.X[:, :20] += 2.5 * treated[:, None]
+    adata.X[:, 20:40] += (treated * (time - 8) / 6)[:, None]
+    found = analysed("compare_groups", adata)
+    step, ramp = found.iloc[:20], found.iloc[20:40]
+    assert (step["padj_level"] < 0.05).mean() > 0.8
+    assert (ramp["padj"] < 0.05).mean() > 0.8
+    # After a shared baseline, a sustained step is a different course.
+    assert (step["padj"] < 0.05).mean() > 0.8 if "baseline" in design else (step["padj"] < 0.05).mean() < 0.2
+    assert step.filter(regex="^diff_b_").mean(axis=None) == pytest.approx(2.5, abs=0.2)
+
+
+@pytest.mark.r("limma", "edgeR")
+@pytest.mark.filterwarnings("ignore::tsbridge.TsbridgeWarning")
+def test_fission_matches_limma_voom(data_dir):
+    folder = data_dir / "fission"
+    adata = tsb.read(folder / "expression.tsv.gz", folder / "samples.tsv", time="time", group="group")
+    counts = adata.X.copy()
+    tsb.pp.normalize(adata, voom=True)
+    found = analysed("compare_groups", adata, reference="wt").query("status == 'ok'")
+    code = """
+    library(edgeR)
+    obs$group <- relevel(factor(obs$group), "wt")
+    design <- model.matrix(~ group * factor(time), obs)
+    counts <- DGEList(t(y))
+    counts <- calcNormFactors(counts[filterByExpr(counts, design), , keep.lib.sizes = FALSE])
+    v <- voom(counts, design)
+    fit <- eBayes(lmFit(v, design))
+    additive <- lmFit(v, design[, 1:7])
+    # With weights, topTable's F borrows the correlations of an unweighted fit. This is its exact form.
+    gain <- additive$sigma^2 * additive$df.residual - fit$sigma^2 * fit$df.residual
+    first <- topTable(fit, coef = 2, number = Inf, sort.by = "none", confint = TRUE)
+    trended <- eBayes(lmFit(cpm(counts, log = TRUE), design), trend = TRUE)
+    data.frame(exact = pf(gain / 5 / fit$s2.post, 5, fit$df.total, lower.tail = FALSE), first[, 1:3],
+               trended = topTable(trended, coef = 8:12, number = Inf, sort.by = "none")$P.Value)
+    """
+    wanted = ask_r(code, y=counts, obs=adata.obs)
+    assert_allclose(found["pval"], wanted["exact"], rtol=1e-3)
+    assert_allclose(found[["diff_mut_0", "lower_mut_0", "upper_mut_0"]], wanted.iloc[:, 1:4], atol=1e-4)
+    adata.X = counts
+    tsb.pp.normalize(adata, voom=False)
+    assert_allclose(analysed("compare_groups", adata)["pval"].dropna(), wanted["trended"], rtol=1e-6)
+
+
+def test_a_subject_in_both_groups_is_its_own_control():
+    adata = group_null("crossed", 5, np.random.default_rng(3))
+    found = analysed("compare_groups", adata, moderate=False)
+    a, b = (adata[(adata.obs["group"] == group) & (adata.obs["time"] == 4)].X for group in "ab")
+    assert_allclose(found["diff_b_4"], (b - a).mean(axis=0))
+    assert_allclose(found["lower_b_4"], stats.ttest_rel(b, a).confidence_interval().low, rtol=1e-3, atol=1e-3)
+    a, b = (adata[adata.obs["group"] == group].to_df().groupby(adata.obs["subject"]).mean() for group in "ab")
+    assert_allclose(found["pval_level"], stats.ttest_rel(b, a).pvalue, rtol=0.01)
+
+
+@pytest.mark.parametrize("design", ["three groups", "nested", "crossed baseline"])
+def test_reference_unit_and_sample_order_do_not_change_p_values(design):
+    adata = group_null(design, 80, np.random.default_rng(4))
+    changed = adata[::-1].copy()
+    changed.obs["time"] *= 60
+    one, other = analysed("compare_groups", adata), analysed("compare_groups", changed, reference="b")
+    pd.testing.assert_frame_equal(one[["pval", "pval_level"]], other[["pval", "pval_level"]], rtol=1e-6)
+    assert_allclose(one["diff_b_4"], -other["diff_a_240"])
+
+
+@pytest.mark.parametrize(
+    ("time", "columns", "message"),
+    [
+        ([0, 1] * 4, {}, "two or more groups"),
+        ([0, 1, 0, 1, 5, 6, 5, 6], {"group": list("aaaabbbb")}, "confounded"),
+        ([0, 1] * 4, {"group": list("aaaabbbb"), "sex": list("ffffmmmm")}, "confounded"),
+        ([0, 1] * 2, {"group": list("aabb")}, "no replicates"),
+    ],
+)
+def test_designs_that_cannot_be_compared(time, columns, message):
+    adata = make_adata(np.random.default_rng(0).normal(size=(len(time), 3)), time, **columns)
+    with pytest.raises(tsb.NotApplicableError, match=message):
+        tsb.tl.compare_groups(adata)
