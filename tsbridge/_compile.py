@@ -14,5 +14,5 @@ def kernel(function: Function) -> Function:
     Kernels are serial and release the GIL. Threads come from the block pipeline, so Numba's and BLAS's
     pools never compete. Sums may be reordered so that they vectorise; NaN keeps its meaning.
     """
-    options = {"cache": True, "nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract"}}
-    return cast(Function, numba.njit(**options)(function))
+    compiled = numba.njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract"})(function)
+    return cast(Function, compiled)

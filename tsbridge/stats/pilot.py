@@ -52,12 +52,13 @@ def learn_from_pilot(genes: GeneBlocks, layout: Layout) -> Pilot:
 
 def _subject_sds(values: Floats, columns: Floats, layout: Layout, variance: Floats) -> tuple[float, float, float]:
     """In the median gene: how much of the residual SD slopes leave, and the SDs of levels and slopes over that."""
-    if layout.series is None or layout.n_subjects < 3:
+    series = layout.series
+    if series is None or layout.n_subjects < 3:
         return 1.0, 0.0, 0.0
     stage = (layout.time - layout.times.mean()) / np.ptp(layout.times)
     effects = np.column_stack([np.ones(len(stage)), stage])[:, : 1 + (layout.n_samples >= 3 * layout.n_subjects)]
     some = slice(None, None, -(-len(variance) // 2000))
-    fit = lmm.fit(values[:, some], columns, layout.subject, effects)
+    fit = lmm.fit(values[:, some], columns, series, effects)
     own = np.diagonal(fit.cov_re, axis1=1, axis2=2) / fit.sigma2[:, None]
     left, level, *slope = np.nanmedian(np.column_stack([fit.sigma2 / variance[some], own]), axis=0) ** 0.5
     return float(left), float(level), float(sum(slope))

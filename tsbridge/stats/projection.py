@@ -1,13 +1,13 @@
 """A linear model for blocks of genes: sequential effects, and the strata of its residual."""
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
 from tsbridge._types import Floats, Ints
 
-from .projection_kernels import ROUNDING, fill_amplitudes, fill_effects, fill_strata
+from .projection_kernels import ROUNDING, Work, fill_amplitudes, fill_effects, fill_strata
 
 
 @dataclass(frozen=True)
@@ -159,7 +159,9 @@ def gene_level(values: Floats) -> Floats:
     return np.fmin.reduce(values, axis=0)
 
 
-def _arguments(values: Floats, weights: Floats | None, model: LinearModel) -> tuple[Any, ...]:
+def _arguments(
+    values: Floats, weights: Floats | None, model: LinearModel
+) -> tuple[Floats, Floats, Floats, Ints, Work]:
     if model.order is not None:
         values, weights = values[model.order], None if weights is None else weights[model.order]
     n_rows, n_samples = len(model.design) + 1, len(values)

@@ -109,8 +109,11 @@ def independent_tests(genes: GeneBlocks, basis: Basis, pooling: Pooling) -> Quad
     df = np.column_stack([curved.df, straight.df, sums.lack_of_fit.df, pure.df])
     # A variance cannot be known better than from all residuals together. limma caps its t tests so.
     pvals = genes.map_summaries(_tails, PerGene(statistics), PerGene(df), residual.df.sum())
+    overall, linear, quadratic, refitted, lack_of_fit = pvals.T
     variance = np.column_stack([curved.variance, straight.variance])
-    return QuadraticTests(*pvals.T, variance, df[:, :2], {"prior_df": curved.prior_df})
+    return QuadraticTests(
+        overall, linear, quadratic, refitted, lack_of_fit, variance, df[:, :2], {"prior_df": curved.prior_df}
+    )
 
 
 def cohort_tests(genes: GeneBlocks, basis: Basis, pooling: Pooling, *, subjects_differ: bool) -> QuadraticTests:
@@ -144,7 +147,8 @@ def step_down(
 
 def _sum_squares(values: Floats, weights: Floats | None, model: LinearModel, line: int) -> _Sums:
     fit = project(values, weights, model)
-    return _Sums(*fit.effects[:, line : line + 2].T ** 2, fit.squares(slice(line + 2, None)), fit.residual)
+    linear, quadratic = fit.effects[:, line : line + 2].T ** 2
+    return _Sums(linear, quadratic, fit.squares(slice(line + 2, None)), fit.residual)
 
 
 def _tails(statistics: Floats, df: Floats, most_df: float) -> Floats:
@@ -183,7 +187,7 @@ def _fit_terms(values: Floats, weights: Floats | None, basis: Basis, n_terms: in
 def _reml_ratio(
     values: Floats, weights: Floats | None, columns: Floats, layout: Layout, model: LinearModel
 ) -> Floats | None:
-    if model.n_series == 1 or not values.size:
+    if layout.subject is None or model.n_series == 1 or not values.size:
         return None
     fit = lmm.fit(values, columns, layout.subject, weights=weights, n_jobs=1)
     with np.errstate(divide="ignore", invalid="ignore"):

@@ -68,7 +68,7 @@ def _evidence(amplitudes: Amplitudes, among: Bools) -> Floats:
     judged = among & (df > 2) & (df > 1.5 * amplitudes.leverage) & np.isfinite(amplitudes.concentration)
     if judged.sum() < MIN_GENES_TO_SET_ASIDE:
         return among.astype(np.float64)
-    evidence = among * EVEN_SHARE
+    evidence = np.where(among, EVEN_SHARE, 0.0)
     for count in np.unique(df[judged]):
         own = judged & (df == count)
         concentration = amplitudes.concentration[own]

@@ -11,7 +11,7 @@ from tsbridge._types import Floats
 
 _FIRST_LOG, _STEP = -12, 0.1
 _LOG_STATISTICS = np.arange(_FIRST_LOG, 20, _STEP)
-_DF_STEP, _DF_SCALE = 0.08, 50
+_DF_STEP, _DF_SCALE = 0.08, 200
 
 
 @dataclass(frozen=True)

@@ -113,7 +113,9 @@ def plan(
     if isinstance(effect, str) and (effect != "pilot" or learned is None):
         raise TsbridgeError("effect is a log2 change, or 'pilot' when pilot= is given.")
     effects = [effect] if isinstance(effect, str) else _numbers("effect", effect).tolist()
-    designs = list(itertools.product(np.atleast_1d(sizes).tolist(), _numbers("missed", missed).tolist(), effects))
+    designs = list(
+        itertools.product(np.array(sizes, ndmin=1).tolist(), _numbers("missed", missed).tolist(), effects)
+    )
     for size, lost, _ in designs:
         require_count(unit, size, most=MAX_VALUES // (n_genes * len(grid)))
         if not 0 <= lost < 1:

@@ -127,7 +127,7 @@ def quadratic(
         if adjust == "bh":
             padj = task.adjust(pval)
         elif adjust == "westfall_young":
-            n_absent = task.count_tests(pval) - np.count_nonzero(~np.isnan(pval))
+            n_absent = task.count_tests(pval) - int(np.isfinite(pval).sum())
             padj = westfall_young(pval, task.genes, layout, n_draws=n_draws, n_absent=n_absent, rng=generator)
         pattern, curves = step_down(task.genes, basis, tests, padj <= alpha0, alpha1)
         beta0, level, beta1, beta2 = curves.coefficients.T
@@ -147,7 +147,12 @@ def quadratic(
         fit = {"level": level, **covariance, "df": curves.df}
         return Outcome(table, fit=fit, info={"shift": auto_shift(layout.time), **tests.info})
 
-    params = {"time_transform": time_transform, "alpha0": alpha0, "alpha1": alpha1, "adjust": adjust}
+    params: dict[str, object] = {
+        "time_transform": time_transform,
+        "alpha0": alpha0,
+        "alpha1": alpha1,
+        "adjust": adjust,
+    }
     params |= {"moderate": moderate, "random": random, "null": null}
     params |= {"n_boot": n_boot, "n_draws": n_draws, "rng": stored_seed(rng)}
     return run_gene_test(
