@@ -65,7 +65,7 @@ class RObject:
 
     @property
     def type_name(self) -> str:
-        return next(iter(self.classes), self.kind.name.lower())
+        return next((name for name in self.classes if name != "AsIs"), self.kind.name.lower())
 
     @property
     def shape(self) -> tuple[int, ...]:

@@ -87,16 +87,15 @@ def each_to_r(items: Any, convert: Callable[[Any, str], RObject | None], where: 
 def _times(column: pd.Series) -> RObject:
     """Moments without a time zone are dates if all fall at midnight, and UTC otherwise."""
     if column.dtype.kind == "m":
-        spans, unit, attributes = column, "h", {"class": ["difftime"], "units": ["hours"]}
+        spans, unit, attributes = column, 3600, {"class": ["difftime"], "units": ["hours"]}
     else:
         zone = column.dt.tz
         spans = column - pd.Timestamp(0, tz=zone and "UTC").as_unit("s")
         if zone is None and column.equals(column.dt.normalize()):
-            unit, attributes = "D", {"class": ["Date"]}
+            unit, attributes = 86400, {"class": ["Date"]}
         else:
-            unit, attributes = (
-                "s",
-                {"class": ["POSIXct", "POSIXt"], "tzone": [getattr(zone, "key", getattr(zone, "zone", "UTC"))]},
-            )
-    numbers = np.where(column.isna(), NA_REAL, spans.to_numpy() / np.timedelta64(1, unit))
+            # zoneinfo and pytz name their zones differently, and a bare offset has no name that R knows.
+            name = getattr(zone, "key", None) or getattr(zone, "zone", None) or "UTC"
+            unit, attributes = 1, {"class": ["POSIXct", "POSIXt"], "tzone": [name]}
+    numbers = np.where(column.isna(), NA_REAL, spans.to_numpy() / np.timedelta64(unit, "s"))
     return RObject(Kind.DOUBLE, numbers, {name: characters(text) for name, text in attributes.items()})

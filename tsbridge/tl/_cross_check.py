@@ -1,5 +1,5 @@
 import warnings
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -100,7 +100,7 @@ def _choose(stored: Stored, n_top: int, n_random: int, rng: np.random.Generator)
 
 def _refit(adata: AnnData, stored: Stored, genes: Ints, backend: str, n_jobs: int | None) -> AnnData:
     """On an object of its own that shares the matrices."""
-    options = {"weights": None, **stored.params, "backend": backend, "test": "wald"}
+    options: dict[str, Any] = {"weights": None, **stored.params, "backend": backend, "test": "wald"}
     layers = {name: adata.layers[name] for name in adata.layers if name is not None}
     own = AnnData(
         adata.X,
@@ -118,7 +118,7 @@ def _refit(adata: AnnData, stored: Stored, genes: Ints, backend: str, n_jobs: in
 def _compare(first: FittedCurves, second: FittedCurves, top: Bools) -> pd.DataFrame:
     tables = [fit.run.table.iloc[fit.genes] for fit in (first, second)]
     powers = [_columns(fit, "power1", "power2") for fit in (first, second)]
-    same = np.isclose(*powers, equal_nan=True).all(axis=0) & ~np.isnan(powers[0][0])
+    same = np.isclose(powers[0], powers[1], equal_nan=True).all(axis=0) & ~np.isnan(powers[0][0])
     values, other_values = (_columns(fit, "level", "term1", "term2") for fit in (first, second))
     se, other_se = (np.sqrt(_columns(fit, "cov_00", "cov_11", "cov_22")) for fit in (first, second))
     coefficient = np.fmax.reduce(np.abs(other_values - values) / np.fmax(np.abs(values), se))
@@ -128,7 +128,8 @@ def _compare(first: FittedCurves, second: FittedCurves, top: Bools) -> pd.DataFr
     table = pd.DataFrame(
         {
             "chosen": pd.Categorical(np.where(top, "top", "random"), ["top", "random"]),
-            "agrees": (np.abs(aic) <= TOLERANCE) & (~same | singular | (np.fmax(coefficient, spread) <= TOLERANCE)),
+            "agrees": (np.abs(aic) <= TOLERANCE)
+            & (~same | singular | (np.fmax(coefficient, spread) <= TOLERANCE)),
             "same_powers": same,
             "singular": singular,
             "aic_difference": aic,

@@ -1,0 +1,110 @@
+\name{ts_run}
+\alias{ts_run}
+\alias{ts_quadratic}
+\alias{ts_growth_curve}
+\alias{ts_loocv}
+\alias{ts_compare_groups}
+\alias{tsbridge-package}
+\title{Analyse a time course}
+\description{
+Normalise the values, test every gene, and return the object with the results in place.
+
+\code{ts_quadratic} sorts genes into nine patterns by step-down quadratic regression.
+\code{ts_growth_curve} fits each gene's best fractional polynomial, allowing for subjects and missed visits.
+\code{ts_loocv} scores how well each gene's replicates agree.
+\code{ts_compare_groups} tests whether groups follow different courses.
+\code{ts_run} runs each of these that the design allows, and warns of any that it skips.
+}
+\usage{
+ts_run(x, samples = NULL, time = NULL, subject = NULL, group = NULL,
+       covariates = NULL, technical = NULL, baseline = NULL, time_unit = NULL,
+       scale = "auto", assay = NULL, n_jobs = NULL, methods = NULL,
+       params = list(), gene_sets = NULL)
+
+ts_quadratic(x, samples = NULL, time = NULL, subject = NULL, group = NULL,
+       covariates = NULL, technical = NULL, baseline = NULL, time_unit = NULL,
+       scale = "auto", assay = NULL, ..., voom = NULL, n_jobs = NULL)
+
+ts_growth_curve(x, samples = NULL, time = NULL, subject = NULL, group = NULL,
+       covariates = NULL, technical = NULL, baseline = NULL, time_unit = NULL,
+       scale = "auto", assay = NULL, ..., voom = NULL, n_jobs = NULL)
+
+ts_loocv(x, samples = NULL, time = NULL, subject = NULL, group = NULL,
+       covariates = NULL, technical = NULL, baseline = NULL, time_unit = NULL,
+       scale = "auto", assay = NULL, ..., voom = NULL, n_jobs = NULL)
+
+ts_compare_groups(x, samples = NULL, time = NULL, subject = NULL, group = NULL,
+       covariates = NULL, technical = NULL, baseline = NULL, time_unit = NULL,
+       scale = "auto", assay = NULL, ..., voom = NULL, n_jobs = NULL)
+
+}
+\arguments{
+\item{x}{A SummarizedExperiment or a subclass of it, an ExpressionSet, or a matrix of genes by samples.}
+\item{samples}{With a matrix: a data frame with a row for each sample. The matrix's column names are looked up
+  in its row names or in one of its columns.}
+\item{time}{The sample column of times: numbers, or labels such as \code{"30 min"} and \code{"day 3"}. A factor
+  is read by its labels. Without \code{time}, the design stored in \code{x} is used.}
+\item{subject}{The column that says who was sampled repeatedly. Leave it out for independent replicates.}
+\item{group}{The column of treatments or strains. Each test runs once for each group.}
+\item{covariates}{The names of columns to adjust for.}
+\item{technical}{A column whose labels mark technical replicates, which are averaged.}
+\item{baseline}{The group label of samples that start every group.}
+\item{time_unit}{The unit of the results, such as \code{"h"}.}
+\item{scale}{What the values are: \code{"counts"}, \code{"linear"}, \code{"as_is"} (logged already) or
+  \code{"auto"}.}
+\item{assay}{The name of the assay to normalise. By default it is the first, and an object that tsbridge has
+  normalised is not normalised again. Name the assay if you have changed it since.}
+\item{\dots}{Any option of the Python function of the same name; see Options.}
+\item{voom}{Whether counts get precision weights. By default they do when library sizes differ more than
+  threefold.}
+\item{n_jobs}{The number of workers; by default, all cores.}
+\item{methods}{The methods to run, all of which must then succeed: \code{"loocv"}, \code{"quadratic"},
+  \code{"growth_curve"}, \code{"compare_groups"}, \code{"anova"}, \code{"spline"}, \code{"order_restricted"} or
+  \code{"normality"}.}
+\item{params}{Options by step, such as \code{list(quadratic = list(time_transform = "log"))}. The steps are
+  \code{normalize}, the methods and \code{enrich}.}
+\item{gene_sets}{For enrichment: the path of a GMT file, a named list of genes, or a data frame of genes and
+  terms.}
+}
+\section{Options}{
+Options keep their Python names and defaults. \code{NULL} is \code{None}, and \code{I(1)} is a list of one value.
+A misspelt name gets an error that suggests the right one.
+\describe{
+\item{\code{ts_quadratic}}{\code{time_transform}, \code{alpha0}, \code{alpha1}, \code{adjust}, \code{moderate},
+  \code{random} and others.}
+\item{\code{ts_growth_curve}}{\code{order}, \code{random}, \code{shift}, \code{powers}, \code{backend},
+  \code{test}, \code{moderate}, \code{alpha} and others.}
+\item{\code{ts_loocv}}{\code{alpha}, \code{rng} and others.}
+\item{\code{ts_compare_groups}}{\code{reference} and others.}
+\item{All}{\code{key_added} names the result. \code{mask_var}, a logical vector or the name of such a column of
+  the gene table, limits the genes.}
+}
+}
+\section{Set-up}{
+The statistics are computed by the command \command{tsbridge}, from the Python package of that name. It is looked
+up in \code{getOption("tsbridge.command")}, then in the environment variable \env{TSBRIDGE_COMMAND}, then on the
+\env{PATH}. Its errors and warnings are raised in R with the same words.
+}
+\value{
+\code{x} with additions. Nothing else in it is changed.
+\tabular{llll}{
+ \tab SummarizedExperiment \tab ExpressionSet \tab matrix \cr
+Results \tab \code{rowData} \tab \code{fData} \tab \code{$genes} \cr
+Design and parameters \tab \code{metadata} \tab \code{notes} \tab \code{$metadata} \cr
+Normalised values \tab \code{assays} \tab \code{assayData} \tab an element
+}
+A matrix comes back as a list of class \code{ts_data}, which these functions also take.
+
+Headline columns are called \code{<method>_<column>}, or \code{<method>_<group>_<column>}. Each full table is a
+nested column, so it follows when genes are subset; \code{\link{ts_results}} reads it. Normalised values are called
+\code{logcounts} or \code{logvalues}. Saved with \code{saveRDS}, the object opens in Python with its results.
+}
+\examples{
+if (nzchar(Sys.which("tsbridge"))) {
+  samples <- data.frame(hour = rep(c(0, 2, 4, 8), each = 3), row.names = paste0("s", 1:12))
+  values <- matrix(rnorm(600), 50, dimnames = list(paste0("g", 1:50), rownames(samples)))
+  values[1, ] <- values[1, ] + samples$hour
+  fit <- ts_quadratic(values, samples, time = "hour")
+  ts_results(fit, number = 3)
+}
+}
