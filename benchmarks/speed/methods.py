@@ -161,13 +161,13 @@ def _enrichment(quick):
     codes = np.random.default_rng(0).integers(-20, 9, len(genes))
     adata.var["list"] = pd.Categorical.from_codes(np.maximum(codes, -1), list("ABCDEFGHI"))
     lists = [list(adata.var_names[codes == code]) for code in range(1 if quick else 9)]
-    # decoupler takes each row's highest scores as its list, all rows in one call.
+    gseapy_seconds = best_time(lambda: [gseapy.enrich(own, sets, background=genes) for own in lists], 1)
+    # decoupler takes as a row's list the genes whose scores rank above `n_up`, all rows in one call.
     scores = pd.DataFrame((codes == np.arange(9)[:, None]).astype(float), list("ABCDEFGHI"), genes)
+    options = {"tmin": 1, "n_up": len(genes) - len(lists[0]), "n_bg": len(genes), "empty": False}
     peers = {
-        "gseapy": 9 / len(lists) * best_time(lambda: [gseapy.enrich(own, sets, genes) for own in lists], 1),
-        "decoupler": best_time(
-            lambda: decoupler.mt.ora(scores, net, tmin=1, n_up=len(lists[0]), n_bg=len(genes), empty=False), 1
-        ),
+        "gseapy": gseapy_seconds * 9 / len(lists),
+        "decoupler": best_time(lambda: decoupler.mt.ora(scores, net, **options), 1),
     }
     peer = min(peers, key=peers.get)
     work = f"enrich, 9 lists x {len(sets):,} terms"

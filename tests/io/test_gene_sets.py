@@ -23,7 +23,7 @@ def as_dict(source):
     ("name", "text"),
     [
         ("x.gmt", GMT),
-        ("x.txt", GMT),
+        ("x.txt", GMT.replace("a, b", "a,\xa0b")),
         ("x.GMT", '\ufeff"a, b"\tna\tIL2 \tTNF\t\t\r\n\r\nc\tna\tTNF\tTNF\r\nc\tna\tCD69'),
         ("x.tsv", "gene\tgo_id\nIL2\ta, b\nTNF\ta, b\nTNF\tc\nCD69\tc\nCD4\t\n"),
         ("x.csv", 'My terms\n\nTerm;Gene Symbol;note\n"a, b";IL2 /// TNF;x\nc;TNF;y\nc;CD69;z\n'),

@@ -1,3 +1,4 @@
+import numpy as np
 import pandas as pd
 from anndata import AnnData
 
@@ -24,12 +25,10 @@ def crosstab(adata: AnnData, rows: str, columns: str, *, group: str | None = Non
     Counts of the genes that have both labels.
     """
     down, across = (_labels(adata, name, group) for name in (rows, columns))
-    counts = pd.DataFrame({"down": down, "across": across}).groupby(["down", "across"], observed=False).size()
-    return pd.DataFrame(
-        counts.to_numpy().reshape(len(down.categories), len(across.categories)),
-        index=down.categories.rename(rows),
-        columns=across.categories.rename(columns),
-    )
+    # A gene without a label has the code -1, which lands in the spare row or column.
+    counts = np.zeros((len(down.categories) + 1, len(across.categories) + 1), dtype=np.intp)
+    np.add.at(counts, (down.codes, across.codes), 1)
+    return pd.DataFrame(counts[:-1, :-1], down.categories.rename(rows), across.categories.rename(columns))
 
 
 def _labels(adata: AnnData, name: str, group: str | None) -> pd.Categorical:

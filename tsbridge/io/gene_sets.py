@@ -69,7 +69,7 @@ def read_gene_sets(source: Source) -> GeneSets:
     path = Path(source).expanduser()
     try:
         with open_table(path, [*GENE, *TERM]) as text:
-            if ".gmt" in path.name.lower() or all(map(_GMT_START.match, text.peek(1) or [""])):
+            if ".gmt" in path.name.lower() or any(map(_starts_gmt, text.peek(1))):
                 return _from_gmt(text)
             return _from_table(find_table(text, [*GENE, *TERM]).read_text(), text.name)
     except OSError as error:
@@ -85,7 +85,7 @@ def from_annotation(genes: ArrayLike, annotation: pd.DataFrame, where: str) -> G
 
 def identifier(cell: object) -> str:
     """A gene's or term's name, or "". A column of Entrez IDs with gaps holds floats."""
-    name = clean(int(cell) if isinstance(cell, float) and cell.is_integer() else cell)
+    name = " ".join(clean(int(cell) if isinstance(cell, float) and cell.is_integer() else cell).split())
     return "" if name in _BLANK else name
 
 
@@ -99,6 +99,11 @@ def listed_in(cell: object) -> list[str]:
         code, *rest = map(identifier, entry.split(" // "))
         names.append(f"{rest[0]} (GO:{code.zfill(7)})" if rest and code.isdigit() else code)
     return list(filter(None, names))
+
+
+def _starts_gmt(line: str) -> bool:
+    """Enrichr's libraries come as .txt. A description is a link or empty, as no column's name is."""
+    return _GMT_START.match(line) is not None and fold(line.split("\t")[0]) not in [*GENE, *TERM]
 
 
 def _from_gmt(text: Text) -> GeneSets:
