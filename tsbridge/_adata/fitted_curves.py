@@ -40,7 +40,7 @@ class FittedCurves:
         """A column of the table or the fit, NaN for a gene without a result."""
         table = self.run.table
         source = table if self.run.fit is None or name in table else self.run.fit
-        return np.where(table["status"].iloc[self.genes] == "ok", source[name].to_numpy()[self.genes], np.nan)
+        return np.where(table["status"].array[self.genes] == "ok", source[name].to_numpy()[self.genes], np.nan)
 
     def matrices(self, name: str) -> Floats:
         """The inverse of `triangle_columns`, as 3 x 3 with zeros for terms that a gene does not have."""

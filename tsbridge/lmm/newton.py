@@ -138,7 +138,9 @@ def maximise_batches(
     for index in range(len(found)):
         load(fits, index, batch, p)
         place(factor, rays[0], spread(0.0))
-        best, converged = deviance(batch, factor)[0], spread(0.0 if r else 1.0)
+        # No variance at all is always a stationary point, and stands unless a climb beats it.
+        best = deviance(batch, factor)[0]
+        converged = where(best < np.inf, 1.0, 0.0)
         for ray in range(len(rays) if r else 0):
             needed = batch.power[p] + (p if batch.reml else 0) < below[ray]
             if not any_lane(needed):

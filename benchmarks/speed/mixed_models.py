@@ -1,0 +1,123 @@
+"""Growth curves and the batched engine, beside mixedlm-rs and lme4. Peers are timed on a sample of genes."""
+
+import os
+import subprocess
+import tempfile
+import warnings
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from anndata import AnnData
+
+import tsbridge as tsb
+from benchmarks.harness import Row, best_time, peak_mb
+from tsbridge._adata.courses import read_courses
+from tsbridge.stats.fractional_polynomial import candidate_terms
+
+_LMER = """
+suppressMessages(library(lme4))
+table <- as.matrix(read.table(commandArgs(TRUE)))
+subject <- factor(table[, 1])
+X <- table[, 2:4]
+control <- lmerControl(calc.derivs = FALSE, check.conv.singular = "ignore", check.nobs.vs.nRE = "ignore")
+fit <- function(y) lmer(y ~ 0 + X + (0 + X | subject), control = control)
+invisible(fit(table[, 5]))
+cat(system.time(apply(table[, -(1:4)], 2, fit))[["elapsed"]])
+"""
+
+
+def cohort(n_genes: int, n_subjects: int = 20, *, scattered: bool = False, covariates: int = 0) -> AnnData:
+    adata, rng = tsb.datasets.simulate(n_genes, n_subjects=n_subjects, missed=0.25), np.random.default_rng(0)
+    if scattered:
+        adata.obs["time"] += rng.uniform(0, 0.9, adata.n_obs)
+    names = [f"covariate{number}" for number in range(covariates)]
+    adata.obs[names] = rng.normal(size=(adata.n_obs, covariates))
+    tsb.pp.setup(adata, time="time", subject="subject", covariates=names)
+    return adata
+
+
+def _mixedlm_rs(values: np.ndarray, designs: list[np.ndarray], groups: np.ndarray, *, slope: bool) -> float:
+    """Seconds for one gene's fits."""
+    os.environ.setdefault("RAYON_NUM_THREADS", "1")
+    from mixedlm_rs import MixedLM
+
+    def fit_all() -> None:
+        for y in values.T:
+            seen = ~np.isnan(y)
+            for X in designs:
+                MixedLM(y[seen], X[seen], groups[seen], exog_re=X[seen] if slope else None).fit(reml=slope)
+
+    with warnings.catch_warnings(action="ignore"):
+        return best_time(fit_all, repeats=2) / values.shape[1]
+
+
+def _lmer(values: np.ndarray, X: np.ndarray, groups: np.ndarray) -> float:
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder) / "table.txt"
+        np.savetxt(path, np.column_stack([groups, X, values]))
+        return float(subprocess.check_output(["Rscript", "-e", _LMER, path])) / values.shape[1]
+
+
+def _search(adata: AnnData, **options: object) -> partial:
+    return partial(tsb.tl.growth_curve, adata, **{"order": 2, "random": "intercept", "n_jobs": 1, **options})
+
+
+def _search_row(work: str, adata: AnnData, target: float, **options: object) -> Row:
+    """mixedlm-rs takes no weights, so it fits without them."""
+    (course,) = read_courses(adata)
+    layout, call = course.layout, _search(adata, **options)
+    designs = [np.column_stack([layout.nuisance, terms]) for terms in candidate_terms(layout, 2)]
+    peer = _mixedlm_rs(adata.X[course.rows, :10], designs, layout.subject, slope=False) * adata.n_vars
+    work = f"growth_curve, 36 intercept fits a gene, {adata.n_vars:,} genes, {work}"
+    return Row(work, best_time(call), "mixedlm-rs", peer, target, peak_mb(call))
+
+
+def _intercept_rows(n_genes: int) -> Iterator[Row]:
+    adata, rng = cohort(n_genes), np.random.default_rng(0)
+    yield _search_row("20 subjects x 6 times, 25% missed", adata, 1000)
+    default, intercept = _search(adata, order="auto", random="auto"), _search(adata, order="auto")
+    yield Row("growth_curve, default", best_time(default), 'random="intercept"', best_time(intercept), 1 / 4)
+    yield _search_row("4 subjects", cohort(n_genes, 4), 1000)
+    yield _search_row("500 subjects", cohort(n_genes // 2, 500), 1000)
+    yield _search_row("all times differ", cohort(n_genes, scattered=True), 1000)
+    yield _search_row("ten covariates", cohort(n_genes, covariates=10), 1000)
+    yield _search_row("20 subjects", cohort(10), 2)
+    adata.layers["weights"] = rng.uniform(0.5, 2, adata.shape)
+    yield _search_row("weights", adata, 100, weights="weights")
+    adata.X[rng.random(adata.shape) < 0.05] = np.nan
+    yield _search_row("5% NaN", adata, 100)
+
+
+def _slope_rows(n_genes: int) -> Iterator[Row]:
+    for n_subjects in (20, 6):
+        adata = tsb.datasets.simulate(n_genes, n_subjects=n_subjects, missed=0.25, sd_slope=0.4)
+        (course,) = read_courses(adata)
+        values, groups = adata.X[course.rows], course.layout.subject
+        X = np.vander(np.log1p(course.layout.time), 3, increasing=True)
+        slope = _mixedlm_rs(values[:, :100], [X[:, :2]], groups, slope=True)
+        for r, peer, seconds, target in (
+            (2, "mixedlm-rs", slope, 100),
+            (3, "lmer", _lmer(values[:, :40], X, groups), 200),
+        ):
+            call = partial(tsb.lmm.fit, values, X[:, :r], groups, X[:, :r], n_jobs=1)
+            work = f"lmm.fit, {r} x {r} covariance, {n_genes:,} genes, {n_subjects} subjects"
+            yield Row(work, best_time(call), peer, seconds * n_genes, target, peak_mb(call))
+
+
+def _scaling_rows(n_genes: int) -> Iterator[Row]:
+    base, wide = best_time(_search(cohort(n_genes))), cohort(10 * n_genes)
+    one_thread = best_time(_search(wide), repeats=1)
+    yield Row("growth_curve, ten times the genes", one_thread, f"{n_genes:,} genes", base, 1 / 12)
+    seconds = best_time(_search(cohort(n_genes, 200)), repeats=1)
+    yield Row("growth_curve, ten times the samples", seconds, "20 subjects", base, 1 / 12)
+    seconds = best_time(_search(wide, n_jobs=2), repeats=1)
+    yield Row(f"growth_curve, {wide.n_vars:,} genes, two threads", seconds, "one thread", one_thread, 1.7)
+
+
+def rows(quick: bool) -> Iterator[Row]:
+    n_genes = 2000 if quick else 20_000
+    yield from _intercept_rows(n_genes)
+    yield from _slope_rows(n_genes // 4)
+    yield from _scaling_rows(n_genes)
