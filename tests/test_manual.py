@@ -1,0 +1,36 @@
+"""The examples in the manual run as they are written."""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import matplotlib as mpl
+import pytest
+from matplotlib import pyplot as plt
+
+DOCS = Path(__file__).parents[1] / "docs"
+PAGES = {
+    "index": "tsbridge_demo/report.html",
+    "command-line": "out/results.xlsx",
+    "plots": "report.html",
+    "choosing": None,
+    "migrating": None,
+}
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_examples_run(page, tmp_path, monkeypatch):
+    mpl.use("agg")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
+    blocks = re.findall(r"```(python|sh)\n(.*?)```", (DOCS / f"{page}.md").read_text("utf-8"), re.DOTALL)
+    names = {}
+    for language, code in blocks:
+        if language == "python":
+            exec(code, names)
+        else:
+            subprocess.run(["sh", "-ec", code], check=True)
+    plt.close("all")
+    assert blocks and (PAGES[page] is None or Path(PAGES[page]).is_file())
