@@ -11,6 +11,7 @@ from anndata import AnnData
 from tsbridge import pp, tl
 from tsbridge._adata.courses import read_courses
 from tsbridge._adata.derived import make_writable
+from tsbridge._adata.options import copy_of
 from tsbridge._adata.record import update_record
 from tsbridge._errors import NotApplicableError, TsbridgeError, close_matches, listing, warn
 
@@ -84,7 +85,7 @@ def run(
         warn(f"The options for {listing(unused)} are not used, since that is not part of this run.")
 
     if copy:
-        adata = adata.to_memory(copy=True) if adata.isbacked else adata.copy()
+        adata = copy_of(adata)
     with _restored_on_failure(adata):
         _call("normalize", adata, steps.pop("normalize"), n_jobs)
         tests = {step: options for step, options in steps.items() if step in TESTS}

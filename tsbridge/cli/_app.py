@@ -1,5 +1,7 @@
 """The commands, and how trouble reaches the user."""
 
+import atexit
+import gc
 import textwrap
 import warnings
 from collections.abc import Sequence
@@ -66,6 +68,9 @@ def _options(
 
 
 def main(args: Sequence[str] | None = None) -> None:
+    # Searching the libraries' modules for garbage, as they load and again at exit, takes a quarter of a short run.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     with warnings.catch_warnings():
         warnings.simplefilter("always", tsb.TsbridgeWarning)
         warnings.showwarning = _print_notice

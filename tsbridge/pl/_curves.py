@@ -7,11 +7,13 @@ from matplotlib.figure import Figure
 
 from tsbridge import get
 from tsbridge._adata.design import read_design
-from tsbridge._adata.slots import Stored, load_runs, stored_keys
+from tsbridge._adata.gene_names import find_genes
+from tsbridge._adata.slots import Run, Stored, load_runs, stored_keys
 from tsbridge._errors import TsbridgeError
 
 from ._canvas import gene_panels
 from ._palette import group_colours
+from ._results import in_group
 from ._time_axis import Spacing, TimeAxis
 
 
@@ -57,6 +59,8 @@ def curves(
     fits = [gene_fit(adata, key, stored, genes, name, axis) for name in groups]
 
     def draw(panel: Axes, gene: str) -> None:
+        if reasons := _why_no_curve(stored.pick(group), find_genes(adata, gene)[0]):
+            panel.set_title(plain("\n".join([gene, *reasons])), fontsize="medium")
         for name, (points, fit) in zip(groups, fits, strict=True):
             own = points[points["gene"] == gene]
             if subjects:
@@ -66,6 +70,11 @@ def curves(
             draw_fit(panel, fit[fit["gene"] == gene], colours[name])
 
     return gene_panels(genes, draw, colours, "expression", axis, ncols, ax)
+
+
+def _why_no_curve(runs: Sequence[Run], gene: int) -> list[str]:
+    statuses = ((run, run.table["status"].array[gene]) for run in runs)
+    return [f"no curve{in_group(run)}: {status.replace('_', ' ')}" for run, status in statuses if status != "ok"]
 
 
 def gene_fit(

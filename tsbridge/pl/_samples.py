@@ -91,7 +91,8 @@ def visits(adata: AnnData, *, ax: Axes | None = None) -> Axes:
     study = whole_study(adata.obs, design)
     if study.subjects is None:
         raise TsbridgeError("Visits belong to subjects. Call tsb.pp.setup(adata, time=..., subject=...) first.")
-    subjects, row = np.unique(study.subjects, return_inverse=True)
+    subjects = pd.Index(adata.obs[design.subject].astype(str).unique())
+    row = subjects.get_indexer(study.subjects)
     groups = np.full(len(row), None) if study.groups is None else study.groups
     cells = pd.MultiIndex.from_arrays([[list(colours).index(group) for group in groups], study.layout.time])
     column, columns = cells.factorize(sort=True)
@@ -106,6 +107,8 @@ def visits(adata: AnnData, *, ax: Axes | None = None) -> Axes:
     if max(picture.shape) <= 60:
         ax.hlines(np.arange(len(subjects) + 1) - 0.5, -0.5, len(columns) - 0.5, color="#dddddd", linewidth=1)
         ax.vlines(np.arange(len(columns) + 1) - 0.5, -0.5, len(subjects) - 0.5, color="#dddddd", linewidth=1)
-    ax.set(xlabel=axis.label, ylabel="subject", title=f"{expected - len(row):,} of {expected:,} visits missed")
+    scheduled = 4 * len(row) > expected
+    title = f"{expected - len(row):,} of {expected:,} visits missed" if scheduled else f"{len(row):,} visits"
+    ax.set(xlabel=axis.label, ylabel="subject", title=title)
     colour_key(ax, colours)
     return ax

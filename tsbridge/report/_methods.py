@@ -94,10 +94,11 @@ def _quadratic(params: Record, _: Record) -> str:
         transform
     ]
     p = "an unadjusted" if params.get("adjust") is None else "an adjusted"
+    null = " The overall test used a bootstrap of the residuals." if params.get("null") == "bootstrap" else ""
     return (
         f"Genes were sorted into nine patterns by step-down quadratic regression on {time} (Liu et al. 2005), "
         f"requiring {p} overall p of at most {params['alpha0']:g}, and p of at most {params['alpha1']:g} for the "
-        "linear and quadratic terms."
+        f"linear and quadratic terms.{null}"
     )
 
 
@@ -126,12 +127,17 @@ def _inference(records: Mapping[str, Record]) -> Iterator[str]:
         yield f"Variances were moderated across genes by empirical Bayes (Smyth 2004) in {', '.join(moderated)}."
     if any(own.get("adjust") == "westfall_young" for own in params):
         yield "The quadratic p-values were adjusted by the step-down method of Westfall and Young."
-    unless = "Unless stated otherwise, p" if any(own.get("adjust", "bh") != "bh" for own in params) else "P"
-    yield f"{unless}-values were adjusted for the false discovery rate (Benjamini and Hochberg 1995)."
+    by_fdr = [
+        record["method"] != "quadratic" or own.get("adjust") == "bh"
+        for record, own in zip(records.values(), params, strict=True)
+    ]
+    if any(by_fdr):
+        which = "P-values" if all(by_fdr) else "The other p-values"
+        yield f"{which} were adjusted for the false discovery rate (Benjamini and Hochberg 1995)."
 
 
 def _was_moderated(params: Record) -> bool:
-    return bool(params.get("moderate")) and params.get("test") != "wald"
+    return bool(params.get("moderate")) and params.get("test") != "wald" and params.get("null") != "bootstrap"
 
 
 def _settings(params: Record) -> str:

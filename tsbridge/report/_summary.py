@@ -94,19 +94,23 @@ def summary_text(adata: AnnData, keys: Sequence[str]) -> str:
 
 def _gene_tally(key: str, stored: Stored, run: Run) -> Tally:
     table = run.table
-    untested = _counts(table["status"]) if "status" in table else {}
-    tested = untested.pop("ok", len(table))
     labels = next((_counts(table[name]) for name in LABELS if name in table), {})
+    if "status" not in table:
+        known = table.iloc[:, 0].dropna()
+        found = (
+            f"median reliability {known.median():.2f}" if known.dtype.kind == "f" else f"{len(labels)} clusters"
+        )
+        return Tally(key, run.group, f"{len(known):,} genes", found if len(known) else "none", labels, {})
     if "passed" in table:
         found = f"{table['passed'].sum():,} pass (p <= {level(stored):g})"
-    elif "padj" in table:
-        word = {"compare_groups": "differ in course", "normality": "not normal"}.get(stored.method, "significant")
-        found = f"{significant(stored, run).sum():,} {word} (padj <= {level(stored):g})"
-        if "padj_level" in table:
-            found += f", {np.sum(table['padj_level'] <= level(stored)):,} in level"
     else:
-        found = f"{table.iloc[:, 0].notna().sum():,} with a result"
-    return Tally(key, run.group, f"{tested:,} genes", found, labels, {s: n for s, n in untested.items() if n})
+        word = {"compare_groups": "differ in course", "normality": "not normal"}.get(stored.method, "significant")
+        rule = "p" if stored.method == "quadratic" and "adjust" not in stored.params else "padj"
+        found = f"{significant(stored, run).sum():,} {word} ({rule} <= {level(stored):g})"
+    if "padj_level" in table:
+        found += f", {np.sum(table['padj_level'] <= level(stored)):,} in level"
+    untested = {status: count for status, count in _counts(table["status"]).items() if count}
+    return Tally(key, run.group, f"{untested.pop('ok', 0):,} genes", found, labels, untested)
 
 
 def _counts(column: pd.Series) -> dict[str, int]:
