@@ -125,7 +125,7 @@ def _bic(points: Floats, found: list[Ints]) -> list[float]:
     """For round normal clusters of one variance, on the sphere that the profiles lie on."""
     n = len(points)
     strength = np.linalg.svd(points, compute_uv=False)
-    dimensions = max(np.count_nonzero(strength > 1e-6 * strength[0]) - 1, 1)
+    dimensions = max(int(np.sum(strength > 1e-6 * strength[0])) - 1, 1)
     scores = []
     for labels in found:
         counts = np.bincount(labels)

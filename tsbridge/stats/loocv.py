@@ -71,7 +71,7 @@ def loocv(
         for pool, null in zip(pools, nulls, strict=True):
             exceeded[pool] += len(null) - np.searchsorted(null, scores.score[pool] - _TIE)
             drawn[pool] += len(null)
-        n_unbeaten = np.count_nonzero(exceeded[scored] == 0)
+        n_unbeaten = int(np.sum(exceeded[scored] == 0))
         wanted = min(len(scored) / max(n_unbeaten, 1) / resolve, MAX_DRAWS) if n_draws is None else 0
         pools = [pool for pool in pools if not exceeded[pool].all() and 0 < drawn[pool[0]] < wanted]
         size = 2 * size

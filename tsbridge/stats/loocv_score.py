@@ -19,11 +19,12 @@ from tsbridge._types import Bools, Floats, Ints
 from .layout import Layout
 
 MAX_EXACT_TIMES = 24
-_FLAT = 1e-13
+# The formula cannot resolve a profile that varies this much less than its envelope.
+_FLAT = 1e-7
 _GLANCE = 8
 _MOST_SUMS = 2 ** (MAX_EXACT_TIMES // 2)
 # Rows of the workspace: each holds sums of u, and the next the sums of v.
-LEFT, UNSORTED, RIGHT = 0, 2, 4
+LEFT, UNSORTED, RIGHT = np.arange(0, 6, 2)
 
 
 @dataclass(frozen=True)
@@ -128,10 +129,10 @@ def _fill_scores(lower: Floats, upper: Floats, n_searched: Ints, score: Floats) 
                 a, d = a + middle * middle, d + half * half
                 steps[0, n_signs], steps[1, n_signs] = half, half * middle
                 n_signs += half > 0
-        if n_times == 0 or min(off_low, off_high) <= _FLAT * (abs(level) + np.sqrt(a + d)):
+        if n_times == 0 or min(off_low, off_high) <= 1e-13 * abs(level) + _FLAT * np.sqrt(a + d):
             score[gene] = np.nan
         else:
-            best = _search(steps, n_signs, n_searched[gene], a, d, 1 / n_times, sums, starts)
+            best = _search(steps, int(n_signs), n_searched[gene], a, d, 1 / n_times, sums, starts)
             score[gene] = np.copysign(np.sqrt(min(abs(best), 1.0)), best)
 
 
@@ -143,22 +144,7 @@ def _search(
     # With A >= D the least r is positive and wants u near 0. Otherwise it wants a large v, taken as positive.
     positive = a >= d
     n_fixed = min(max(n_signs - n_searched, 1 if positive else 0), n_signs)
-    largest = 0
-    for sign in range(n_signs):
-        largest = sign if abs(steps[1, sign]) > abs(steps[1, largest]) else largest
-    for part in range(2):
-        steps[part, 0], steps[part, largest] = steps[part, largest], steps[part, 0]
-    u, v, u_fixed, v_fixed = 0.0, 0.0, 0.0, 0.0
-    pull_u, pull_v = a * share, (a - d) / (a + d)
-    for sign in range(n_signs):
-        slope = pull_u * u * steps[0, sign] + pull_v * v * steps[1, sign] if positive else -steps[1, sign]
-        way = np.copysign(1.0, -slope)
-        u, v = u + way * steps[0, sign], v + way * steps[1, sign]
-        if sign < n_fixed:
-            u_fixed, v_fixed = u, v
-    top, bottom = _fraction(a, d, share, u, v)
-    best = top / bottom
-
+    best, u_fixed, v_fixed = _choose_greedily(steps, n_signs, n_fixed, a, d, share)
     split = (n_fixed + n_signs) // 2
     n_left = _fill_sums(steps, n_fixed, split, u_fixed, v_fixed, sums, LEFT)
     n_right = _fill_sums(steps, split, n_signs, 0.0, 0.0, sums, UNSORTED)
@@ -195,6 +181,28 @@ def _search(
                 best = min(best, top / bottom) if bottom > 0 else best
             width_u, width_v = _widths(best, a, d, share, least_v)
     return best
+
+
+@kernel
+def _choose_greedily(
+    steps: Floats, n_signs: int, n_fixed: int, a: float, d: float, share: float
+) -> tuple[float, float, float]:
+    """A first r|r|, with u and v after `n_fixed` signs. The largest step is moved to the front."""
+    largest = 0
+    for sign in range(n_signs):
+        largest = sign if abs(steps[1, sign]) > abs(steps[1, largest]) else largest
+    for part in range(2):
+        steps[part, 0], steps[part, largest] = steps[part, largest], steps[part, 0]
+    u, v, u_fixed, v_fixed = 0.0, 0.0, 0.0, 0.0
+    pull_u, pull_v = a * share, (a - d) / (a + d)
+    for sign in range(n_signs):
+        slope = pull_u * u * steps[0, sign] + pull_v * v * steps[1, sign] if a >= d else -steps[1, sign]
+        way = np.copysign(1.0, -slope)
+        u, v = u + way * steps[0, sign], v + way * steps[1, sign]
+        if sign < n_fixed:
+            u_fixed, v_fixed = u, v
+    top, bottom = _fraction(a, d, share, u, v)
+    return top / bottom if abs(top) < bottom else 1.0, u_fixed, v_fixed
 
 
 @kernel
@@ -242,7 +250,8 @@ def _fill_sums(steps: Floats, start: int, stop: int, u: float, v: float, sums: F
 @kernel
 def _bin(key: float, scale: float, size: int) -> np.uint32:
     """`size` sums spread over twice as many bins."""
-    return np.uint32(np.int32(min(max(key * scale + size, 0.0), 2.0 * size)))
+    place = key * scale + size
+    return np.uint32(np.int32(min(place, 2.0 * size) if place > 0 else 0.0))
 
 
 @kernel

@@ -88,7 +88,7 @@ def profile_test(
     tested = slice(nuisance.shape[1], columns.shape[1])
     pooled = PooledModel.fit(genes, LinearModel.of(columns, layout.series), pooling)
     # Each column's part in the time means, and from it that of each effect of a typical gene.
-    by_time = np.linalg.lstsq(np.column_stack([layout.time_indicators, layout.covariates]), columns)[0]
+    by_time = np.linalg.pinv(np.column_stack([layout.time_indicators, layout.covariates])) @ columns
     ratio = np.array([np.median(pooled.ratio) if genes.n_genes else 0.0])
     typical = project(layout.time[:, None], None, pooled.model, ratio, by_time[: len(layout.times)])
     counts = np.bincount(layout.time_index).astype(np.float64)

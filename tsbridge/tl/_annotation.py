@@ -37,7 +37,7 @@ class Annotation:
         if isinstance(source, list | tuple) or (isinstance(source, str) and source in adata.var):
             column = column or next((c for c in choices if c and "symbol" in c.lower()), choices[-1])
             return cls._of_platform(adata, [source] if isinstance(source, str) else list(source), column)
-        sets = read_gene_sets(source)  # type: ignore[arg-type]
+        sets = read_gene_sets(source)
         matches = [cls(sets, _match(_cells(adata, choice), sets.genes), choice) for choice in choices]
         best = max(matches, key=lambda match: np.count_nonzero(match.gene_of_row >= 0))
         best._require_overlap(_cells(adata, best.column))
