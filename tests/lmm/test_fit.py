@@ -125,6 +125,14 @@ def test_missing_values_and_zero_weights_are_left_out():
         assert_allclose(fit.df, expected.df, rtol=1e-4)
 
 
+def test_the_scale_of_the_weights_changes_only_sigma2():
+    given = arguments("weights_and_holes_2")
+    fit, scaled = tsb.lmm.fit(**given), tsb.lmm.fit(**given | {"weights": given["weights"] * 1e12})
+    assert_allclose(scaled.sigma2, fit.sigma2 * 1e12, rtol=1e-6)
+    assert_allclose(scaled.se, fit.se, rtol=1e-6)
+    assert scaled.singular.tolist() == fit.singular.tolist() and not fit.singular.all()
+
+
 def test_genes_that_cannot_be_fitted_are_nan_and_stop_nothing():
     given = arguments("balanced_reml_1")
     Y = np.tile(given["Y"][:, -1:], 5)

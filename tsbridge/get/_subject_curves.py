@@ -55,8 +55,9 @@ def _predict(adata: AnnData, fitted: FittedCurves, times: ArrayLike | None) -> p
     names, subject = np.unique(course.subjects, return_inverse=True)
     weights = get_matrix(adata, params["weights"]) if "weights" in params else None
     rising, position = np.unique(fitted.genes, return_inverse=True)
-    read = course.restrict(GeneBlocks.of(get_matrix(adata, params.get("layer")), weights)).select(rising).read()
-    values, weights = (None if matrix is None else matrix[:, position] for matrix in read)
+    genes = GeneBlocks.of(get_matrix(adata, params.get("layer")), weights)
+    values, weights = course.restrict(genes).select(rising).read()
+    values, weights = values[:, position], None if weights is None else weights[:, position]
     basis = fitted.basis(course.layout.time)
     residuals = values - fitted.mean(basis).T
     own = subject_coefficients(

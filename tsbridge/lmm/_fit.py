@@ -10,7 +10,7 @@ from tsbridge._errors import TsbridgeError
 from tsbridge._types import Bools, Floats, Matrix
 
 from .backend import Backend, load_backend
-from .inference import estimable, estimate, is_singular
+from .inference import estimable, estimate
 from .problem import Problem, has_full_rank, standardise
 
 MAX_RANDOM_EFFECTS = 8
@@ -130,7 +130,7 @@ def _fit_block(
         sigma2=found.sigma2,
         cov_re=to_effects @ relative_cov @ to_effects.T * found.sigma2[:, None, None],
         converged=optimum.converged[:, 0] & np.isfinite(found.sigma2),
-        singular=is_singular(relative_cov),
+        singular=found.singular,
     )
 
 

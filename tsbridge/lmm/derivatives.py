@@ -77,20 +77,20 @@ def _sum_over_groups(batch: Batch, slopes: Slopes) -> None:
         for i in range(d):
             for j in range(i + 1):
                 change[x, i, j] = spread(0.0)
-    for group in range(len(whitened)):
+    for group in range(len(batch.copies)):
         x = 0
         for a in range(r):
             for i in range(d):
                 total = spread(0.0)
                 for k in range(r):
-                    total += whitened[group, k, a] * whitened[group, k, r + i]
+                    total += whitened[group * r + k, a] * whitened[group * r + k, r + i]
                 for j in range(i):
                     total -= batch.cross[i, j] * scores[a, j]
                 scores[a, i] = total * batch.cross[i, i]
             for b in range(a + 1):
                 precision, explained = spread(0.0), spread(0.0)
                 for k in range(r):
-                    precision += whitened[group, k, a] * whitened[group, k, b]
+                    precision += whitened[group * r + k, a] * whitened[group * r + k, b]
                 for i in range(slopes.first_row, d):
                     of_a, of_b = scores[a, i], scores[b, i]
                     explained += power[i] * of_a * of_b
@@ -154,7 +154,7 @@ def differentiate(batch: Batch, factor: Lanes, slopes: Slopes) -> None:
                     rotation[k * r + a] += slopes.metric[pair(a, b)] * factor[b, m]
                     rotation[m * r + a] -= slopes.metric[pair(a, b)] * factor[b, k]
             for x in range(r * r):
-                entry = rotation[x] * (4.0 / len(batch.whitened))
+                entry = rotation[x] * (4.0 / len(batch.copies))
                 for y in range(x + 1):
                     hessian[x, y] += entry * rotation[y]
 

@@ -24,6 +24,7 @@ class Estimates:
     df: Floats
     """Satterthwaite's, from the observed information, as in lmerTest."""
     sigma2: Floats
+    singular: Bools
 
     @property
     def se(self) -> Floats:
@@ -77,16 +78,20 @@ def estimate(
     _estimate_batches(
         fits, batch, slopes, factors, np.moveaxis(contrasts, 0, -1).copy(), LaneArray(count, p), *out
     )
-    return Estimates(*(array.by_fit(n_genes) for array in out))
+    value, cov, df, sigma2 = (array.by_fit(n_genes) for array in out)
+    return Estimates(value, cov, df, sigma2, _is_singular(relative_cov, values, weights))
 
 
-def is_singular(relative_cov: Floats) -> Bools:
-    """lme4's rule, a relative SD under 1e-4, in any direction of a well-scaled Z. False where there is no fit."""
-    fitted = np.isfinite(relative_cov).all(axis=(1, 2))
+def _is_singular(relative_cov: Floats, values: Floats, weights: Floats | None) -> Bools:
+    """lme4's rule, a relative SD under 1e-4, but in any direction of a well-scaled Z and at the mean weight."""
+    if weights is not None:
+        seen = ~np.isnan(values)
+        relative_cov = relative_cov * (weights.sum(axis=0, where=seen) / seen.sum(axis=0).clip(1))[:, None, None]
+    fitted = np.isfinite(relative_cov)
     if relative_cov.shape[1] < 2:
-        return (relative_cov < 1e-8).any(axis=(1, 2))
-    variances = np.linalg.eigvalsh(np.where(fitted[:, None, None], relative_cov, 0))
-    return fitted & (variances[:, 0] < 1e-8 + 1e-14 * variances[:, -1])
+        return np.logical_or.reduce(relative_cov < 1e-8, axis=(1, 2))
+    variances = np.linalg.eigvalsh(np.where(fitted, relative_cov, 0))
+    return fitted[:, 0, 0] & (variances[:, 0] < 1e-8 + 1e-14 * variances[:, -1])
 
 
 @kernel

@@ -13,11 +13,11 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable, unbox
+from numba.extending import lower_builtin, models, register_model, type_callable, unbox
 
 from tsbridge._types import Floats
 
-from .lanes import NUMBERS, WIDTH
+from .lanes import NUMBERS, WIDTH, instruction
 
 
 class Fixed(int):
@@ -84,15 +84,11 @@ def _locate(context: Any, builder: Any, signature: Any, args: Any) -> tuple[Any,
     indices = cgutils.unpack_tuple(builder, args[1]) if isinstance(index, types.BaseTuple) else [args[1]]
     lengths = _lengths(builder, kind, args[0])
     offset = _INTEGER(0)
-    for axis, length in enumerate([*lengths, _INTEGER(WIDTH)]):
+    for axis, length in enumerate(lengths):
         offset = builder.mul(offset, length)
         offset = builder.add(offset, indices[axis]) if axis < len(indices) else offset
-    start = builder.inttoptr(builder.extract_value(args[0], 0), ir.DoubleType().as_pointer())
+    start = builder.inttoptr(builder.extract_value(args[0], 0), context.get_value_type(NUMBERS).as_pointer())
     return builder.gep(start, [offset]), lengths[len(indices) :]
-
-
-def _pointer_to(context: Any, builder: Any, pointer: Any, kind: types.Type) -> Any:
-    return builder.bitcast(pointer, context.get_value_type(kind).as_pointer())
 
 
 @type_callable(operator.getitem)
@@ -115,14 +111,13 @@ def _get(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     pointer, left = _locate(context, builder, signature, args)
     if left:
         return cgutils.pack_array(builder, [builder.ptrtoint(pointer, _INTEGER), *left])
-    return builder.load(_pointer_to(context, builder, pointer, signature.return_type))
+    return builder.load(pointer)
 
 
 @lower_builtin(operator.setitem, _ArrayType, types.Any, types.Any)
 def _set(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-    kind, index, given = signature.args
-    pointer = _pointer_to(context, builder, _locate(context, builder, signature, args)[0], kind.picked(index))
-    builder.store(context.cast(builder, args[2], given, kind.picked(index)), pointer)
+    value = context.cast(builder, args[2], signature.args[2], NUMBERS)
+    builder.store(value, _locate(context, builder, signature, args)[0])
     return context.get_dummy_value()
 
 
@@ -131,7 +126,7 @@ def _len(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     return _lengths(builder, signature.args[0], args[0])[0]
 
 
-@intrinsic
+@instruction
 def shape(typing: Any, array: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return cgutils.pack_array(builder, _lengths(builder, array, args[0]))

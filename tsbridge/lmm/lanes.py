@@ -29,8 +29,12 @@ WIDTH = 16
 Lanes: TypeAlias = Any
 """One number, or one truth value, for each lane."""
 
-routine = njit(_nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True, error_model="numpy")
+_LEAN: dict[str, Any] = {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+routine = njit(error_model="numpy", **_LEAN)
 """For functions that only kernels call. They allocate nothing, so they count no references."""
+
+instruction: Any = intrinsic
+"""For functions written in LLVM's terms. Callers leave out the first argument."""
 
 
 class _Vector(types.Type):
@@ -66,6 +70,7 @@ def _define(symbols: tuple[Any, ...], takes: _Vector, gives: _Vector, emit: Call
         return gives if takes in (left, right) else None
 
     def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        # Unrolling loops of a few turns would only slow the code and its compilation.
         builder.function.attributes.add("optsize")
         pairs = zip(args, signature.args, strict=True)
         return emit(builder, *(context.cast(builder, value, kind, takes) for value, kind in pairs))
@@ -92,22 +97,22 @@ def _call_llvm(builder: Any, name: str, value: Any) -> Any:
     return builder.call(cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.v{WIDTH}f64"), [value])
 
 
-@intrinsic
+@instruction
 def sqrt(typing: Any, value: Any) -> Any:
     return NUMBERS(NUMBERS), lambda context, builder, signature, args: _call_llvm(builder, "sqrt", *args)
 
 
-@intrinsic
+@instruction
 def log(typing: Any, value: Any) -> Any:
     return NUMBERS(NUMBERS), lambda context, builder, signature, args: _call_llvm(builder, "log", *args)
 
 
-@intrinsic
+@instruction
 def where(typing: Any, condition: Any, chosen: Any, otherwise: Any) -> Any:
     return NUMBERS(_TRUTHS, NUMBERS, NUMBERS), lambda context, builder, signature, args: builder.select(*args)
 
 
-@intrinsic
+@instruction
 def not_(typing: Any, condition: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return builder.xor(args[0], args[0].type([1] * WIDTH))
@@ -115,7 +120,7 @@ def not_(typing: Any, condition: Any) -> Any:
     return _TRUTHS(_TRUTHS), emit
 
 
-@intrinsic
+@instruction
 def any_lane(typing: Any, condition: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return cgutils.is_true(builder, builder.bitcast(args[0], ir.IntType(WIDTH)))
@@ -123,13 +128,13 @@ def any_lane(typing: Any, condition: Any) -> Any:
     return types.boolean(_TRUTHS), emit
 
 
-@intrinsic
+@instruction
 def spread(typing: Any, value: Any) -> Any:
     """A plain number in every lane."""
     return NUMBERS(NUMBERS), lambda context, builder, signature, args: args[0]
 
 
-@intrinsic
+@instruction
 def gather(typing: Any, numbers: Any, positions: Any) -> Any:
     """`numbers[positions[lane]]` in each lane, from two contiguous NumPy vectors."""
 

@@ -43,7 +43,8 @@ class Batch(NamedTuple):
     rows: Lanes
     """Samples x [Z X y, seen]."""
     reduced: Lanes
-    """Groups x r x [R T]."""
+    """[R T], r rows for each group."""
+    zeros: Lanes
     within: Lanes
     whitened: Lanes
     """`reduced`, times the inverse root of the group's covariance."""
@@ -67,7 +68,7 @@ def list_fits(
     n, n_groups, r, d = len(values), len(rows.copies), Fixed(problem.n_random), problem.n_fixed + 1
     padded = np.minimum(np.arange(len(gene) + -len(gene) % WIDTH), len(gene) - 1).reshape(-1, WIDTH)
     matrices = values, np.empty((0, 0)) if weights is None else weights
-    values, weights = (np.require(matrix, requirements="CW") for matrix in matrices)
+    values, weights = (np.require(matrix, requirements=["C", "W"]) for matrix in matrices)
     fits = Fits(values, weights, rows.columns, rows.shared, gene[padded], candidate[padded])
     return fits, Batch(
         rows.bounds,
@@ -75,9 +76,10 @@ def list_fits(
         rows.n_hidden,
         reml,
         rows=LaneArray(n, r + d + 1),
-        reduced=LaneArray(n_groups, r, r + d),
+        reduced=LaneArray(n_groups * r, r + d),
+        zeros=LaneArray(d, d),
         within=LaneArray(d, d),
-        whitened=LaneArray(n_groups, r, r + d),
+        whitened=LaneArray(n_groups * r, r + d),
         cross=LaneArray(d, d),
         loading=LaneArray(r, r),
         covariance=LaneArray(r, r),
@@ -133,6 +135,23 @@ def _column_product(rows: Lanes, start: int, stop: int, left: int, right: int) -
 
 
 @routine
+def _add_cross_products(rows: Lanes, offset: int, first: int, base: Lanes, total: Lanes) -> None:
+    """From row `first` on, `total` = `base` + the lower triangle of A'A, where A starts at column `offset`."""
+    for i in range(first, len(total)):
+        # Four sums at a time keep the processor's pipelines full. Past the diagonal they repeat the last.
+        for j0 in range(0, i + 1, 4):
+            j1, j2, j3 = j0 + (j0 < i), j0 + 2 if j0 + 2 < i else i, j0 + 3 if j0 + 3 < i else i
+            s0, s1, s2, s3 = base[i, j0], base[i, j1], base[i, j2], base[i, j3]
+            for row in range(len(rows)):
+                entry = rows[row, offset + i]
+                s0 += entry * rows[row, offset + j0]
+                s1 += entry * rows[row, offset + j1]
+                s2 += entry * rows[row, offset + j2]
+                s3 += entry * rows[row, offset + j3]
+            total[i, j0], total[i, j1], total[i, j2], total[i, j3] = s0, s1, s2, s3
+
+
+@routine
 def _fill_rows(fits: Fits, index: int, rows: Lanes) -> None:
     genes, candidates, columns = fits.gene[index], fits.candidate[index], fits.columns
     width = len(fits.shared)
@@ -152,16 +171,16 @@ def _fill_rows(fits: Fits, index: int, rows: Lanes) -> None:
 def _reduce_groups(batch: Batch) -> None:
     """Gram-Schmidt on each group's Z. The remainder stays in `rows`."""
     rows, reduced, bounds = batch.rows, batch.reduced, batch.bounds
-    n_groups, r, width = shape(reduced)
-    for group in range(n_groups):
+    r, width = len(batch.covariance), shape(reduced)[1]
+    for group in range(len(batch.copies)):
         start, stop = bounds[group], bounds[group + 1]
         for a in range(r):
             square = _column_product(rows, start, stop, a, a)
             scale = where(square > 1e-280, 1.0 / sqrt(square), 0.0)
-            reduced[group, a, a] = square * scale
+            reduced[group * r + a, a] = square * scale
             for column in range(a + 1, width):
                 entry = _column_product(rows, start, stop, a, column) * scale
-                reduced[group, a, column] = entry
+                reduced[group * r + a, column] = entry
                 for row in range(start, stop):
                     rows[row, column] -= entry * scale * rows[row, a]
 
@@ -177,14 +196,8 @@ def load(fits: Fits, index: int, batch: Batch, n_removed: int) -> Lanes:
     top, n, r, p = batch.bounds[0], len(rows), len(batch.loading), len(within) - 1
     _fill_rows(fits, index, rows)
     _reduce_groups(batch)
-    for i in range(p + 1):
-        for j in range(i + 1):
-            total = _column_product(rows, top, n, r + i, r + j)
-            within[i, j] = total
-            for group in range(len(reduced)):
-                for a in range(r):
-                    total += reduced[group, a, r + i] * reduced[group, a, r + j]
-            cross[i, j] = total
+    _add_cross_products(rows, r, top, batch.zeros, within)
+    _add_cross_products(reduced, r, top, within, cross)
     size, share = cross[p, p], spread(0.0)
     for j in range(n_removed):
         share += cross[j, j]
@@ -198,11 +211,10 @@ def load(fits: Fits, index: int, batch: Batch, n_removed: int) -> Lanes:
     for j in range(n_removed):
         for row in range(n):
             rows[row, r + p] -= beta[j] * rows[row, r + j]
-        for group in range(len(reduced)):
-            for a in range(r):
-                reduced[group, a, r + p] -= beta[j] * reduced[group, a, r + j]
-    for j in range(p + 1):
-        within[p, j] = _column_product(rows, top, n, r + p, r + j)
+        for row in range(len(reduced)):
+            reduced[row, r + p] -= beta[j] * reduced[row, r + j]
+    _add_cross_products(rows, r, p, batch.zeros, within)
+    for j in range(p):
         batch.power[j] = spread(1.0 if batch.reml else 0.0)
     # Rounding error stands in for the noise of a gene that has none.
     within[p, p] = within[p, p] * (1 + 4e-15) + 1e-30 * size
@@ -215,17 +227,14 @@ def whiten(batch: Batch, factor: Lanes) -> Lanes:
     """Form M at this factor, and return the log-determinant of the covariance."""
     reduced, whitened, cross = batch.reduced, batch.whitened, batch.cross
     loading, covariance = batch.loading, batch.covariance
-    n_groups, r, width = shape(reduced)
-    for i in range(width - r):
-        for j in range(i + 1):
-            cross[i, j] = batch.within[i, j]
+    r, width = len(batch.covariance), shape(reduced)[1]
     logged, product = spread(0.0), spread(1.0)
-    for group in range(n_groups):
+    for group in range(len(batch.copies)):
         for a in range(r):
             for k in range(r):
                 total = spread(0.0)
                 for b in range(a, r):
-                    total += reduced[group, a, b] * factor[b, k]
+                    total += reduced[group * r + a, b] * factor[b, k]
                 loading[a, k] = total
             for b in range(a + 1):
                 total = spread(1.0 if a == b else 0.0)
@@ -243,14 +252,11 @@ def whiten(batch: Batch, factor: Lanes) -> Lanes:
             product = where(large, 1.0, product)
         for a in range(r):
             for column in range(width):
-                rest = reduced[group, a, column]
+                rest = reduced[group * r + a, column]
                 for b in range(a):
-                    rest -= covariance[a, b] * whitened[group, b, column]
-                whitened[group, a, column] = rest * covariance[a, a]
-            for i in range(width - r):
-                entry = whitened[group, a, r + i]
-                for j in range(i + 1):
-                    cross[i, j] += entry * whitened[group, a, r + j]
+                    rest -= covariance[a, b] * whitened[group * r + b, column]
+                whitened[group * r + a, column] = rest * covariance[a, a]
+    _add_cross_products(whitened, r, batch.bounds[0], batch.within, cross)
     return logged + log(product)
 
 

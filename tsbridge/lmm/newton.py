@@ -36,13 +36,13 @@ class Path(NamedTuple):
 def ray_unit(batch: Batch, ray: Floats) -> Lanes:
     """The multiple of `ray` at which the most precise group has a variance ratio of 1."""
     r, reduced, largest = len(batch.loading), batch.reduced, spread(1e-280)
-    for group in range(len(reduced)):
+    for group in range(len(batch.copies)):
         total = spread(0.0)
         for a in range(r):
             for k in range(r):
                 entry = spread(0.0)
                 for b in range(a, r):
-                    entry += reduced[group, a, b] * ray[b, k]
+                    entry += reduced[group * r + a, b] * ray[b, k]
                 total += entry * entry
         largest = where(total > largest, total, largest)
     return 1.0 / sqrt(largest)

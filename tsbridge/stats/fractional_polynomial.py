@@ -74,9 +74,9 @@ class TimeAxis:
 
 
 def check_powers(powers: Sequence[float]) -> Floats:
-    """The distinct powers, rising."""
+    """The distinct powers, rising. They are rounded, so that the 0 of a computed range is the logarithm."""
     try:
-        distinct = np.unique(np.asarray(powers, dtype=np.float64))
+        distinct = np.unique(np.asarray(powers, dtype=np.float64).round(10) + 0.0)
     except (TypeError, ValueError):
         distinct = np.empty(0)
     if not (0 < len(distinct) <= MAX_POWERS and (np.abs(distinct) <= LARGEST_POWER).all()):

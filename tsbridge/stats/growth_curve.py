@@ -10,7 +10,6 @@ from scipy import special
 from tsbridge._blocks import GeneBlocks
 from tsbridge._types import Bools, Floats, Ints
 from tsbridge.lmm.backend import Backend
-from tsbridge.lmm.inference import is_singular
 from tsbridge.lmm.problem import Problem, beside, standardise
 from tsbridge.lmm.search import choose, refit
 
@@ -18,6 +17,9 @@ from .curve_shape import describe_curves
 from .fractional_polynomial import TimeAxis, subject_basis
 from .layout import Layout
 from .status import Status
+
+SLOPE_BLOCK = 128
+"""Genes in a block when subjects have their own curves: few, so that progress shows and Ctrl-C is prompt."""
 
 
 @dataclass(frozen=True)
@@ -101,7 +103,7 @@ def fit_curves(genes: GeneBlocks, layout: Layout, families: Sequence[Family], ba
         families,
         backend,
         label="growth curves",
-        block_size=backend.block_size(n_fits),
+        block_size=backend.block_size(n_fits) or (SLOPE_BLOCK if families[0].problem.n_random > 1 else None),
         processes=backend.processes,
     )
 
@@ -116,8 +118,8 @@ def _fit_block(
     for index, family in enumerate(families):
         won = choice.family == index
         genes = slice(None) if won.all() else np.flatnonzero(won)
-        own = [x if x is None or won.all() else x.compress(won, axis=1) for x in (values, weights)]
-        _fill(curves, genes, own[0], own[1], layout, family, choice.candidate[genes], backend)
+        own_weights = None if weights is None else weights[:, genes]
+        _fill(curves, genes, values[:, genes], own_weights, layout, family, choice.candidate[genes], backend)
     return curves
 
 
@@ -148,7 +150,7 @@ def _fill(
         to_effects = family.to_effects[candidate]
         curves.relative_cov[genes, :r, :r] = to_effects @ fit.relative_cov @ to_effects.mT
         curves.sd_subject[genes] = np.sqrt(found.sigma2 * np.einsum("gaa->g", fit.relative_cov))
-        curves.singular[genes] = is_singular(fit.relative_cov)
+        curves.singular[genes] = found.singular
     fitted = np.einsum("gtk,gk->gt", family.at_times[candidate], found.value[:, 1:size])
     shape = describe_curves(_where_seen(fitted, values, layout), layout.times)
     curves.shape[genes], curves.max_change[genes] = shape.code, shape.max_change
