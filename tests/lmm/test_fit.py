@@ -86,6 +86,16 @@ def test_a_general_optimiser_does_no_better(name):
         assert loglik > -optimize.minimize(loss, rng.normal(size=Z.shape[1] ** 2), args=(y,)).fun - 1e-6
 
 
+def test_many_unequal_groups_get_the_extra_starts(monkeypatch):
+    rng = np.random.default_rng(0)
+    groups = np.repeat(np.arange(24), [1, 1, 2, 15] * 6)
+    X = np.vander(rng.normal(size=len(groups)), 3, increasing=True)
+    Y = rng.standard_t(3, (len(groups), 200)) + 0.5 * rng.standard_t(3, (24, 200))[groups]
+    usual = tsb.lmm.fit(Y, X, groups, X).loglik
+    monkeypatch.setattr("tsbridge.lmm.batched.FEW_SPARE_VALUES", np.inf)
+    assert_allclose(usual, tsb.lmm.fit(Y, X, groups, X).loglik, atol=1e-4, rtol=0)
+
+
 @pytest.mark.parametrize("sd", [1e2, 1e4])
 @pytest.mark.parametrize("slope", [False, True])
 def test_balanced_data_has_the_classical_answer_at_any_variance_ratio(sd, slope):

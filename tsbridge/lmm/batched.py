@@ -53,7 +53,8 @@ def starting_rays(problem: Problem) -> tuple[Floats, Floats]:
     sphere, absorbed = np.eye(r), np.minimum(sizes, r).sum()
     diagonals = [(a + sign * b) / np.sqrt(2) for a, b in itertools.combinations(sphere, 2) for sign in (1, -1)]
     needles = [np.outer(axis, axis) for axis in (*sphere, *diagonals)] if r > 1 else []
-    few = np.inf if len(sizes) < FEW_GROUPS else absorbed + FEW_SPARE_VALUES
+    # Unequal groups count for fewer than they are.
+    few = np.inf if sizes.sum() ** 2 / (sizes**2).sum() < FEW_GROUPS else absorbed + FEW_SPARE_VALUES
     rays = [(sphere, np.inf), *((needle + 0.03 * sphere, few) for needle in needles)]
     if r > 2:
         rays += [(1.03 * sphere - needle, absorbed + FEW_SPARE_VALUES / 2) for needle in needles]
