@@ -24,7 +24,7 @@ _FLAT = 1e-7
 _GLANCE = 8
 _MOST_SUMS = 2 ** (MAX_EXACT_TIMES // 2)
 # Rows of the workspace: each holds sums of u, and the next the sums of v.
-LEFT, UNSORTED, RIGHT = np.arange(0, 6, 2)
+LEFT, UNSORTED, RIGHT = 0, 2, 4
 
 
 @dataclass(frozen=True)
