@@ -7,7 +7,8 @@ from matplotlib import pyplot as plt
 import tsbridge as tsb
 
 GENES = ["IL2", "MKI67", "KLF2", "MYC"]
-SHOWN = "IL2 IFNG CD69 MYC IL2RA GZMB LAG3 PCNA MCM2 MKI67 TOP2A CCNB1 KLF2 TCF7 IL7R S1PR1 TXNIP".split()
+RISING = ["IL2", "IFNG", "CD69", "MYC", "IL2RA", "GZMB", "LAG3", "PCNA", "MCM2", "MKI67", "TOP2A", "CCNB1"]
+FALLING = ["KLF2", "TCF7", "IL7R", "S1PR1", "TXNIP"]
 
 adata = tsb.datasets.tcell_activation()
 adata.obs["group"] = adata.obs["group"].replace({"act": "activated", "ctr": "resting", "Initiation": "start"})
@@ -22,5 +23,5 @@ for ax, gene in zip(left.subplots(2, 2, sharex=True).flat, GENES, strict=True):
     ax.set(xlabel=ax.get_xlabel() if gene in GENES[2:] else "", ylabel="log2 CPM" if gene in GENES[::2] else "")
 labels = [text.get_text() for text in legend.get_texts()]
 left.legend(legend.legend_handles, labels, loc="outside upper center", ncols=3, frameon=False, handletextpad=0)
-tsb.pl.heatmap(adata, genes=SHOWN, ax=right.subplots())
+tsb.pl.heatmap(adata, genes=RISING + FALLING, ax=right.subplots())
 figure.savefig(Path(__file__).with_suffix(".png"), dpi=130)

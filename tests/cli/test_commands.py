@@ -62,7 +62,9 @@ def test_demo(cli):
 
 
 def test_run_writes_what_the_python_calls_give(cli):
-    printed = cli(f"{RUN} --group group --covariates age --time-unit h --time-transform log --xlsx --rds")
+    printed = cli(
+        f"{RUN} --group group --covariates age --reference ctr --time-unit h --time-transform log --xlsx --rds"
+    )
     adata = tsb.read(
         "expression.tsv", "samples.tsv", time="time", subject="subject", group="group", covariates="age"
     )
@@ -73,6 +75,7 @@ def test_run_writes_what_the_python_calls_give(cli):
         np.testing.assert_allclose(tsb.get.results(tsb.read("out/results.rds"), key)["pval"], expected)
     significant = (tsb.get.results(adata, "quadratic", "act")["padj"] <= 0.05).sum()
     assert f"100 genes tested, {significant} significant" in printed.out
+    assert "diff_act_24" in pd.read_csv("out/compare_groups.tsv", sep="\t")
     assert "0, 1, 2, 4, 8, 24 h" in printed.out
     assert {"results.xlsx", "results.h5ad", "report.html"} < visible()
 

@@ -99,6 +99,12 @@ def test_curves_show_the_data_and_the_fit_in_real_times(adata):
     assert len(tsb.pl.curves(adata, "gene5", group=TREATED, subjects=True).lines) == 5 + 1
 
 
+def test_says_why_a_gene_has_no_curve():
+    adata = tsb.datasets.simulate(30)
+    tsb.tl.quadratic(adata, mask_var=adata.var_names != "gene3")
+    assert tsb.pl.curves(adata, "gene3").get_title() == "gene3\nno curve: masked"
+
+
 def test_a_group_keeps_its_colour(adata):
     lines = [
         tsb.pl.curves(adata, "gene5").lines[1],

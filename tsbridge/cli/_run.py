@@ -36,6 +36,9 @@ def run(
     subject: Annotated[str | None, _column("Who or what was sampled repeatedly.")] = None,
     group: Annotated[str | None, _column("Treatments or strains.")] = None,
     baseline: Annotated[str | None, Option(metavar="LABEL", help="The group that starts all others.")] = None,
+    reference: Annotated[
+        str | None, Option(metavar="LABEL", help="The group to compare with. [default: the first by name]")
+    ] = None,
     technical: Annotated[str | None, _column("Samples that share this label are averaged.")] = None,
     covariates: Annotated[list[str] | None, _column("Adjust for these. Repeat it, or use commas.")] = None,
     time_unit: Annotated[str | None, Option(metavar="UNIT", help="s, min, h, d, week, month or year.")] = None,
@@ -91,7 +94,11 @@ def run(
     """
     from ._analysis import Request, analyse, read_params, read_study
 
-    shortcuts = {("quadratic", "time_transform"): time_transform, ("growth_curve", "backend"): backend}
+    shortcuts = {
+        ("quadratic", "time_transform"): time_transform,
+        ("growth_curve", "backend"): backend,
+        ("compare_groups", "reference"): reference,
+    }
     request = Request(
         out,
         title=f"Time courses in {files[0].name}",

@@ -105,7 +105,7 @@ def say_empty(ax: Axes, text: str) -> None:
 
 def name_cells(ax: Axes, rows: Sequence[object], columns: Sequence[object]) -> None:
     """Label a grid. A side that is too long to read gets every second label, or third, and so on."""
-    width, height = ax.get_position().size * ax.figure.bbox.size / ax.figure.dpi
+    width, height = np.divide(ax.bbox.size, ax.figure.dpi)
     longest = max((len(str(label)) for label in columns), default=0)
     upright = 0.085 * (longest + 0.5) * len(columns) > width
     for side, labels, inches in ((ax.xaxis, columns, width), (ax.yaxis, rows, height)):

@@ -11,7 +11,7 @@ from tsbridge._adata.gene_names import find_genes
 from tsbridge._adata.slots import Run, Stored, load_runs, stored_keys
 from tsbridge._errors import TsbridgeError
 
-from ._canvas import gene_panels
+from ._canvas import gene_panels, plain
 from ._palette import group_colours
 from ._results import in_group
 from ._time_axis import Spacing, TimeAxis

@@ -77,7 +77,9 @@ def enrichment(
     name_cells(ax, names, labels)
     ax.tick_params("x", labelrotation=90 * (labels.str.len().max() > 4))
     ax.grid(alpha=0.25)
-    sizes = dots.legend_elements("sizes", num=MaxNLocator(3, integer=True), func=lambda size: (size - 12) / area)
+    sizes = dots.legend_elements(
+        "sizes", num=MaxNLocator(3, integer=True), func=lambda size: np.subtract(size, 12) / area
+    )
     ax.legend(*sizes, title="genes", loc="upper left", bbox_to_anchor=(1, 1), frameon=False, labelspacing=1)
     bar = ax.inset_axes((1, 0, 0.2 / (0.45 * len(labels) + 1), 0.4))
     ax.figure.colorbar(dots, cax=bar, label="-log10 padj")

@@ -11,7 +11,7 @@ from scipy.cluster import hierarchy
 from tsbridge._adata.courses import read_courses
 from tsbridge._adata.gene_names import find_genes
 from tsbridge._adata.options import require_count
-from tsbridge._adata.slots import Stored, load_runs
+from tsbridge._adata.slots import Stored, load_runs, stored_keys
 from tsbridge._errors import TsbridgeError
 from tsbridge._types import Floats, Ints
 from tsbridge.get._observations import read_values
@@ -44,7 +44,7 @@ def heatmap(
         A test, whose most significant genes are ordered by average linkage on their correlation. Or a result
         of :func:`tsbridge.tl.cluster`, which is drawn whole, cluster by cluster.
     genes
-        Draw these genes instead.
+        Draw these genes instead, which needs no analysis.
     n_genes
         How many significant genes to draw, up to 5,000. Up to 60 are named.
     group
@@ -53,18 +53,16 @@ def heatmap(
         Where to draw.
     """
     require_count("n_genes", n_genes if genes is None else len(genes), most=MOST_GENES)
-    stored = load_runs(adata, key)
     clusters, title = None, ""
     if genes is not None:
         positions = find_genes(adata, genes)
-    elif stored.method == "cluster":
+    elif (stored := load_runs(adata, key)).method == "cluster":
         positions, clusters, title = _clustered(stored, group)
     else:
         positions, title = _strongest(stored, key, group, n_genes)
     if not len(positions):
         raise TsbridgeError(f"No gene is significant in {key!r}. To draw some all the same, pass genes=.")
-    source = load_runs(adata, stored.params["key"]) if stored.method == "cluster" else stored
-    means = _time_means(adata, positions, group, source.params.get("layer"))
+    means = _time_means(adata, positions, group, _tested_layer(adata, key))
     scores = means.sub(means.mean(axis=1), axis=0).div(means.std(axis=1).replace(0, 1), axis=0)
 
     named = len(positions) <= MOST_NAMED
@@ -96,6 +94,11 @@ def _clustered(stored: Stored, group: str | None) -> tuple[Ints, pd.Index, str]:
     positions = np.argsort(run.fit["order"].to_numpy())[: run.table["cluster"].count()]
     clusters = pd.Index(run.table["cluster"].iloc[positions].astype(str))
     return positions, clusters, f"{len(positions):,} genes clustered{in_group(run)}"
+
+
+def _tested_layer(adata: AnnData, key: str) -> str | None:
+    params = adata.uns[key].get("params", {}) if key in stored_keys(adata) else {}
+    return _tested_layer(adata, params["key"]) if "key" in params else params.get("layer")
 
 
 def _time_means(adata: AnnData, genes: Ints, group: str | None, layer: str | None) -> pd.DataFrame:

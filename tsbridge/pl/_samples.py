@@ -72,7 +72,7 @@ def _draw_components(ax: Axes, quality: pd.DataFrame, axis: TimeAxis) -> None:
     ticks, bar = axis.ticks(), ax.figure.colorbar(dots, ax=ax, label=axis.label)
     bar.set_ticks(list(axis.position(np.array(list(ticks)))), labels=list(ticks.values()))
     if "group" in quality:
-        ax.legend(ax.lines, [line.get_label() for line in ax.lines], fontsize="small", handletextpad=0)
+        ax.legend(ax.lines, [str(line.get_label()) for line in ax.lines], fontsize="small", handletextpad=0)
 
 
 def visits(adata: AnnData, *, ax: Axes | None = None) -> Axes:

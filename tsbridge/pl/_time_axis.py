@@ -14,6 +14,7 @@ from tsbridge.stats.time_scale import auto_shift
 
 Spacing = Literal["auto", "linear", "log"]
 
+_CURVE_POINTS = 80
 _MOST_TICKS_AT_VISITS = 20
 _DIGIT_WIDTH = 0.031  # as a share of a small panel
 
@@ -53,10 +54,11 @@ class TimeAxis:
         scaled = first + position * (last - first or 1)
         return scaled if self.shift is None else np.exp(scaled) - self.shift
 
-    def grid(self, time: Floats, size: int = 80) -> Floats:
+    def grid(self, time: Floats) -> Floats:
         """Times that are evenly spaced on the axis, over the range of `time`."""
         ends = np.array([time.min(), time.max()])
-        return self.time_at(np.linspace(*self.position(ends), size)).clip(*ends)
+        first, last = self.position(ends)
+        return self.time_at(np.linspace(first, last, _CURVE_POINTS)).clip(*ends)
 
     def ticks(self) -> dict[float, str]:
         """The sampling times, or round numbers if there are many, less those whose labels would touch."""

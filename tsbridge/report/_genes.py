@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from anndata import AnnData
+from jinja2.utils import htmlsafe_json_dumps
 
 from tsbridge._adata.courses import Course
 from tsbridge._adata.expression import get_matrix
@@ -20,10 +21,9 @@ from tsbridge.pl._time_axis import TimeAxis
 
 from ._summary import LABELS
 
-MOST_BYTES = 20_000_000
+MOST_BYTES = 22_000_000
 MOST_GENES = 100_000
 CURVE_METHODS = ("growth_curve", "quadratic")
-_CURVE_POINTS = 40
 _SHOWN = (*LABELS, "score", "passed", "padj", "padj_level", "max_change", "peak_time", "reliability", "status")
 _ANNOTATIONS = ("symbol", "gene_name", "gene name", "identifier", "description", "name")
 _ANNOTATION_LENGTH = 60
@@ -48,9 +48,8 @@ def pack_genes(
     genes = _strongest(adata.n_vars, results)[:MOST_GENES]
     names = adata.var_names[genes].astype(str).tolist()
     notes = [] if annotation is None else [text[:_ANNOTATION_LENGTH] for text in annotation.iloc[genes]]
-    packed_size = 4 / 3 * (study.layout.n_samples + 8 + 30 * len(runs))
-    text_size = len(ascii([names, notes])) / max(len(genes), 1)
-    genes = genes[: int(MOST_BYTES / (packed_size + text_size))]
+    text_size = len(htmlsafe_json_dumps([names, notes])) / max(len(genes), 1)
+    genes = genes[: int(MOST_BYTES / (_packed_size(results, study) + text_size))]
     rising, order = np.unique(genes, return_inverse=True)
     values = study.restrict(GeneBlocks.of(get_matrix(adata, layer), n_jobs=1)).select(rising).map(_to_steps)
     fits = [
@@ -67,6 +66,16 @@ def pack_genes(
         "columns": [column for key, run in runs for column in _columns(key, run, genes)],
         "fits": fits,
     }
+
+
+def _packed_size(results: Mapping[str, Stored], study: Course) -> float:
+    """The characters that a gene's numbers take: its values and their scale, its columns and its curves."""
+    size = study.layout.n_samples + 8
+    for stored in results.values():
+        for run in stored.runs:
+            size += sum(4 if run.table[name].dtype.kind == "f" else 2 for name in _SHOWN if name in run.table)
+            size += 14 * (stored.method in CURVE_METHODS)
+    return size * 4 / 3
 
 
 def _strongest(n_genes: int, results: Mapping[str, Stored]) -> Ints:
@@ -125,18 +134,22 @@ def _contents(name: str, table: pd.DataFrame, genes: Ints) -> dict[str, Any]:
 
 def _fit(key: str, fitted: FittedCurves, axis: TimeAxis) -> dict[str, Any]:
     """Genes with the same powers share a basis, which is orthonormal so that float32 coefficients serve."""
-    times = axis.grid(axis.times if fitted.course is None else fitted.course.layout.times, _CURVE_POINTS)
+    times = axis.grid(axis.times if fitted.course is None else fitted.course.layout.times)
     powers = np.zeros(len(fitted.genes), dtype=complex)
     if "power1" in fitted.run.table:
         powers.real, powers.imag = (
             np.nan_to_num(fitted.column(name), nan=np.inf) for name in ("power1", "power2")
         )
     _, examples, kinds = np.unique(powers, return_index=True, return_inverse=True)
-    bases, to_basis = np.linalg.qr(replace(fitted, genes=fitted.genes[examples]).basis(times))
+    terms = replace(fitted, genes=fitted.genes[examples]).basis(times)
+    bases, to_basis = np.linalg.qr(terms)
+    # A pattern's tile is drawn on the scale of its fit, so that a line looks straight.
+    own_scale = terms[0, :, 1] if fitted.stored.method == "quadratic" else axis.position(times)
     return {
         "key": key,
         "group": fitted.run.group,
         "positions": axis.position(times).round(4).tolist(),
+        "tile_positions": ((own_scale - own_scale[0]) / np.ptp(own_scale)).round(4).tolist(),
         "bases": bases.round(8).tolist(),
         "kinds": _pack(kinds.astype(np.int16)),
         "coefficients": _pack(fitted.mean(to_basis[kinds]).astype(np.float32)),

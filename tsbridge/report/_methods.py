@@ -51,7 +51,7 @@ def describe_methods(adata: AnnData, records: Mapping[str, Record]) -> Methods:
     sentences = [f"Time courses were analysed with tsbridge {release}.", *_preparation(adata)]
     for record in records.values():
         if record["method"] in _SENTENCES:
-            run = next(iter(record.get("runs", {}).values()), {})
+            run: Record = next(iter(record.get("runs", {}).values()), {})
             sentences.append(_SENTENCES[record["method"]](record.get("params", {}), run))
     paragraph = " ".join(dict.fromkeys([*sentences, *_inference(records)]))
     libraries = ", ".join(f"{name} {version(name)}" for name in _LIBRARIES)

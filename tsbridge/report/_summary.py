@@ -108,7 +108,9 @@ def _gene_tally(key: str, stored: Stored, run: Run) -> Tally:
         rule = "p" if stored.method == "quadratic" and "adjust" not in stored.params else "padj"
         found = f"{significant(stored, run).sum():,} {word} ({rule} <= {level(stored):g})"
     if "padj_level" in table:
-        found += f", {np.sum(table['padj_level'] <= level(stored)):,} in level"
+        found += (
+            f", {np.sum(table['padj_level'] <= level(stored)):,} in level, against {stored.params['reference']}"
+        )
     untested = {status: count for status, count in _counts(table["status"]).items() if count}
     return Tally(key, run.group, f"{untested.pop('ok', 0):,} genes", found, labels, untested)
 

@@ -37,7 +37,7 @@ def write(
     """Write one HTML file that shows the analysis and works offline.
 
     The page holds the expression values, sample names and subjects' series, so share it as you would the
-    data. To stay under 25 MB it lists at most 100,000 genes, and fewer if there are over about 60 samples:
+    data. To stay under 25 MB it lists at most 100,000 genes, and fewer with many samples or results:
     those with the smallest p-values. It says so when any are left out.
 
     Parameters

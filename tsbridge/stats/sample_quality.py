@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import linalg
 
 from tsbridge._types import Bools, Floats
 
@@ -32,8 +33,9 @@ def assess_samples(values: Floats) -> SampleQuality:
     filled = np.where(seen, relative, 0)
     distance = _neighbour_distance(filled, seen.astype(np.float64))
     centred = filled - filled.mean(axis=0)
-    variances, axes = np.linalg.eigh(centred @ centred.T)
-    variances, axes = variances[::-1].clip(0), axes[:, :-3:-1]
+    products = centred @ centred.T
+    variances, axes = linalg.eigh(products, subset_by_index=(len(products) - 2, len(products) - 1))
+    variances, axes = variances[::-1].clip(0), axes[:, ::-1]
     # An eigenvector's sign is arbitrary, so fix it to draw the same picture everywhere.
     signs = np.sign(axes[np.abs(axes).argmax(axis=0), [0, 1]])
     return SampleQuality(
@@ -41,8 +43,8 @@ def assess_samples(values: Floats) -> SampleQuality:
         relative=_row_quantiles(relative, QUANTILES),
         distance=distance,
         outlier=~(distance <= _outlier_limit(distance[~np.isnan(distance)])),
-        components=axes * signs * np.sqrt(variances[:2] / values.shape[1]),
-        explained=variances[:2] / (variances.sum() or 1),
+        components=axes * signs * np.sqrt(variances / values.shape[1]),
+        explained=variances / (products.trace() or 1),
     )
 
 

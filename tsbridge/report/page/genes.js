@@ -12,7 +12,8 @@ for (const column of data.columns) column.values = unpack(column.values);
 for (const fit of data.fits) Object.assign(fit, { kinds: unpack(fit.kinds), coefficients: unpack(fit.coefficients) });
 const textColumns = [{ name: "gene", texts: data.genes }, ...(data.annotation ? [data.annotation] : [])];
 const searchable = data.genes.map((_, gene) => textColumns.map((column) => column.texts[gene]).join(" ").toLowerCase());
-const state = { group: data.first_group, sort: null, descending: false, filter: null, rows: [], page: 0, gene: 0 };
+const everyGene = [...data.genes.keys()];
+const state = { group: data.first_group, sort: null, descending: false, order: [], filter: null, rows: [], page: 0, gene: 0 };
 
 function observed(gene) {
   const own = steps.subarray(gene * data.samples.length, (gene + 1) * data.samples.length);
@@ -53,8 +54,7 @@ function sorted(rows, column, descending) {
 function matching() {
   const words = byId("search").value.toLowerCase().split(/[\s,;]+/).filter(Boolean), wanted = new Set(words);
   const exact = [], partial = [];
-  const rows = sorted([...data.genes.keys()], state.sort, state.descending);
-  for (const gene of rows) {
+  for (const gene of state.order) {
     if (state.filter && labelOf(state.filter.column, gene) !== state.filter.label) continue;
     if (!words.length || textColumns.some(({ texts }) => wanted.has(texts[gene].toLowerCase()))) exact.push(gene);
     else if (words.length <= 3 && words.some((word) => searchable[gene].includes(word))) partial.push(gene);
@@ -64,6 +64,7 @@ function matching() {
 
 function update(change = {}) {
   Object.assign(state, change, { page: 0 });
+  if (change.sort) state.order = sorted(everyGene, state.sort, state.descending);
   state.rows = matching();
   byId("group").selectedIndex = data.groups.indexOf(state.group);
   byId("filter").hidden = !state.filter;
@@ -147,13 +148,13 @@ function geneChart(gene) {
   return root;
 }
 
-function tile(column, label, code, strongest) {
+function tile(column, label, code) {
   const fit = data.fits.find(({ key, group }) => key === column.key && group === column.group);
   const picture = svg("svg", { viewBox: "0 0 120 64" });
-  const members = fit ? strongest.filter((gene) => column.values[gene] === code).slice(0, TILE_CURVES) : [];
+  const members = fit ? everyGene.filter((gene) => column.values[gene] === code).slice(0, TILE_CURVES) : [];
   for (const gene of members) {
     const curve = fitted(fit, gene), [low, high] = extent(curve), flat = label.toLowerCase() === "flat";
-    const points = curve.map((value, at) => [4 + 112 * fit.positions[at], flat ? 32 : (64 * (high - value)) / (high - low)]);
+    const points = curve.map((value, at) => [4 + 112 * fit.tile_positions[at], flat ? 32 : (64 * (high - value)) / (high - low)]);
     picture.append(line(points, { stroke: column.colours[code], opacity: 0.55, "stroke-width": 1.2 }));
   }
   const name = html("div", {}, html("b", {}, label), ` · ${count(column.counts[code])}`);
@@ -170,7 +171,7 @@ function tile(column, label, code, strongest) {
 }
 
 for (const column of data.columns.filter(({ counts }) => counts)) {
-  const tiles = column.labels.map((label, code) => tile(column, label, code, [...data.genes.keys()]));
+  const tiles = column.labels.map((label, code) => tile(column, label, code));
   const title = column.key + (column.group === null ? "" : ` in ${column.group}`);
   byId("tiles").append(html("h3", {}, title), html("div", { class: "tiles" }, ...tiles));
 }

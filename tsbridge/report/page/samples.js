@@ -16,7 +16,11 @@
     const cx = components.x(sample.pc1), cy = components.y(sample.pc2);
     const look = { fill: colour(sample), "fill-opacity": 0.15 + 0.75 * sample.position, stroke: colour(sample) };
     components.root.append(svg("circle", { cx, cy, r: 3.5 + 3.5 * sample.position, ...look }, tip(sample)));
-    if (sample.outlier) nameOutlier(components, sample, cx, cy, cx > 300);
+  }
+  for (const sample of samples.filter(({ outlier }) => outlier)) {
+    const cx = components.x(sample.pc1), cy = components.y(sample.pc2);
+    components.root.append(svg("circle", { cx, cy, r: 9, fill: "none", stroke: "black" }));
+    nameOutlier(components, sample, cx, cy, cx > 300);
   }
   byId("components").append(legend(), components.root);
 
