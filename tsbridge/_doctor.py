@@ -35,8 +35,9 @@ def diagnose() -> list[Finding]:
         try:
             findings.append(Finding(name, True, probe()))
         except SetupError as error:
-            given = any(finding.remedy == error.remedy for finding in findings)
-            findings.append(Finding(name, False, error.problem, "" if given else error.remedy))
+            first = next((finding for finding in findings if finding.remedy == error.remedy), None)
+            advice = (error.problem, error.remedy) if first is None else (f"as for {first.name}", "")
+            findings.append(Finding(name, False, *advice))
     return findings
 
 
@@ -44,7 +45,9 @@ def _python_package(package: str, module: str | None = None) -> str:
     try:
         importlib.import_module(module or package)
     except ImportError as error:
-        raise SetupError(f"{package} does not load ({error}).", pip_command("--upgrade", package)) from error
+        raise SetupError(
+            f"{package} does not load ({error}).", pip_command("install", "--upgrade", package)
+        ) from error
     return f"{package} {importlib.metadata.version(package)}"
 
 

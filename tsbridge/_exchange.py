@@ -5,7 +5,6 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 from anndata import AnnData
 
@@ -15,8 +14,10 @@ from tsbridge._errors import TsbridgeError
 from tsbridge._workflow import check_request, run
 from tsbridge.io.design import design_columns, given_design, settle_design
 from tsbridge.io.samples import Samples
+from tsbridge.pp._normalize import _holds_result
+from tsbridge.r.arrays import NoPlaceError
 from tsbridge.r.containers import Items, Parts, take_apart
-from tsbridge.r.from_r import table_from_r, value_from_r
+from tsbridge.r.from_r import column_from_r, is_table, table_from_r
 from tsbridge.r.objects import Kind, RObject, characters, named_list
 from tsbridge.r.serialize import serialize
 from tsbridge.r.slots import (
@@ -59,7 +60,9 @@ def _analyse(request: Items) -> Items:
     _require_usable(design, parts)
     settle_design(adata, design, None, None)
     normalize = {"scale": scale, "layer": assay, **options["params"].pop("normalize", {})}
-    if normalize != {"scale": "auto", "layer": None} or not read_record(adata, "scale"):
+    if normalize["layer"] is None:
+        _require_fresh(adata, source, next(iter(parts.assays)))
+    if not read_record(adata, "scale") or normalize not in [{"scale": "auto", "layer": a} for a in (None, source)]:
         source = _normalize(adata, source, normalize, options["n_jobs"])
     run(adata, **options)
     return _changes(before, _contents(adata, source), source)
@@ -73,12 +76,16 @@ def _option(obj: RObject | None) -> Any:
         if obj["names"] is None and obj.value:
             return list(map(_option, obj.value))
         return {name: _option(item) for name, item in obj.items().items()}
-    value = value_from_r(RObject(obj.kind, obj.value, {**obj.attributes, "names": None}), "option", [])
-    if isinstance(value, np.ndarray | pd.Categorical):
+    try:
+        value = table_from_r(obj, "option", []) if is_table(obj) else column_from_r(obj)
+    except NoPlaceError as reason:
+        raise TsbridgeError(f"An option cannot be of class '{reason}'.") from None
+    if isinstance(value, pd.DataFrame):
+        return value
+    if len(value) != 1 or "AsIs" in obj.classes:
         return value.tolist()
-    if "AsIs" in obj.classes:
-        return [value]
-    return int(value) if isinstance(value, float) and value.is_integer() else value
+    (scalar,) = value.tolist()
+    return int(scalar) if isinstance(scalar, float) and scalar.is_integer() else scalar
 
 
 def _join_samples(adata: AnnData, samples: RObject, parts: Parts) -> None:
@@ -94,12 +101,22 @@ def _require_usable(design: Mapping[str, Any], parts: Parts) -> None:
                 raise TsbridgeError(f"The design cannot use {lost}. Give it one number or label for each sample.")
 
 
+def _require_fresh(adata: AnnData, name_of_x: str, first_assay: str) -> None:
+    """R users change `assay(x)`, which is the input, and would not expect a test of its earlier logarithm."""
+    record = read_record(adata, "scale")
+    if record.get("layer") == first_assay and not _holds_result(adata, record):
+        raise TsbridgeError(
+            f"The assay {name_of_x!r} was made from {first_assay!r}, and one of them has changed since. Pass "
+            f"assay = {first_assay!r} to normalise again, or assay = {name_of_x!r} to test it as it is."
+        )
+
+
 def _normalize(adata: AnnData, name_of_x: str, options: Items, n_jobs: int | None) -> str:
     """From an assay, which keeps its name and its values. Returns the name of the assay that X then is."""
     earlier = read_record(adata, "scale").get("layer")
-    if earlier is None:
-        adata.layers[name_of_x] = adata.X
     source = options["layer"] or earlier or name_of_x
+    if earlier is None or source == name_of_x:
+        adata.layers[name_of_x] = adata.X
     pp.normalize(adata, **{"n_jobs": n_jobs, **options, "layer": source})
     return x_name(adata) if "layer" in read_record(adata, "scale") else source
 

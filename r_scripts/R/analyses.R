@@ -30,6 +30,7 @@ one_method <- function(method) {
   force(method)
   function(x, samples = NULL, time = NULL, subject = NULL, group = NULL, covariates = NULL, technical = NULL,
            baseline = NULL, time_unit = NULL, scale = "auto", assay = NULL, ..., voom = NULL, n_jobs = NULL) {
+    if (sum(nzchar(names(list(...)))) < ...length()) stop("Options need names, as in order = 1.", call. = FALSE)
     params <- structure(list(list(...)), names = method)
     if (!is.null(voom)) params$normalize <- list(voom = voom)
     ts_run(

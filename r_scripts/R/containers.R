@@ -40,7 +40,7 @@ kind_of <- function(x) {
 
 gene_table <- function(x) {
   switch(kind_of(x),
-    SummarizedExperiment = SummarizedExperiment::rowData(x),
+    SummarizedExperiment = SummarizedExperiment::rowData(x, use.names = FALSE),
     eSet = Biobase::fData(x),
     ts_data = x$genes
   )
@@ -76,7 +76,7 @@ change_experiment <- function(x, changes) {
   labels <- if (is.null(names(assays))) character(length(assays)) else names(assays)
   names(assays) <- ifelse(nzchar(labels), labels, paste0("assay", seq_along(assays)))
   SummarizedExperiment::assays(x, withDimnames = FALSE) <- changed(assays, changes$assays)
-  SummarizedExperiment::rowData(x) <- changed(SummarizedExperiment::rowData(x), changes$genes)
+  SummarizedExperiment::rowData(x) <- changed(gene_table(x), changes$genes)
   SummarizedExperiment::colData(x) <- changed(SummarizedExperiment::colData(x), changes$samples)
   x@metadata <- changed(x@metadata, changes$metadata)
   x

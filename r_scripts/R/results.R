@@ -49,19 +49,22 @@ gene_results <- function(x, record, group) {
   nested <- Filter(function(column) length(dim(column)) == 2, genes)
   results <- lapply(tables, function(name) {
     found <- intersect(c(name, paste0(name, ".table")), names(nested))
-    if (!length(found)) stop("The gene table has lost its column '", name, "'. Run the analysis again.", call. = FALSE)
+    if (!length(found)) {
+      stop("The gene table has lost its column '", name, "'. Run the analysis again.", call. = FALSE)
+    }
     as.data.frame(nested[[found[1]]], optional = TRUE)
   })
   ours <- c("low_expression", unlist(lapply(stored(x)[result_keys(x)], `[[`, "var")), names(results[[1]]))
   annotation <- Filter(function(column) is.atomic(column) && is.null(dim(column)), genes[!names(genes) %in% ours])
   labels <- gene_names(x)
   if (is.null(labels)) labels <- as.character(seq_len(nrow(results[[1]])))
-  if (length(results) > 1 || anyDuplicated(labels)) annotation <- c(list(ID = labels), annotation)
+  as_row_names <- length(results) == 1 && !anyDuplicated(labels) && !anyNA(labels)
+  if (!as_row_names) annotation <- c(list(ID = labels), annotation)
   columns <- lapply(annotation, rep, length(results))
   if (length(results) > 1) columns <- c(columns, list(group = factor(rep(groups, each = length(labels)), groups)))
   stacked <- do.call(Map, c(list(f = c), results))
   table <- list2DF(c(columns, stacked))
-  if (length(results) == 1 && !anyDuplicated(labels)) rownames(table) <- labels
+  if (as_row_names) rownames(table) <- labels
   table
 }
 

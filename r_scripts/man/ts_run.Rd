@@ -53,14 +53,14 @@ ts_compare_groups(x, samples = NULL, time = NULL, subject = NULL, group = NULL,
 \item{scale}{What the values are: \code{"counts"}, \code{"linear"}, \code{"as_is"} (logged already) or
   \code{"auto"}.}
 \item{assay}{The name of the assay to normalise. By default it is the first, and an object that tsbridge has
-  normalised is not normalised again. Name the assay if you have changed it since.}
+  normalised is not normalised again. If either assay has changed since, an error asks which to use.}
 \item{\dots}{Any option of the Python function of the same name; see Options.}
 \item{voom}{Whether counts get precision weights. By default they do when library sizes differ more than
   threefold.}
 \item{n_jobs}{The number of workers; by default, all cores.}
 \item{methods}{The methods to run, all of which must then succeed: \code{"loocv"}, \code{"quadratic"},
-  \code{"growth_curve"}, \code{"compare_groups"}, \code{"anova"}, \code{"spline"}, \code{"order_restricted"} or
-  \code{"normality"}.}
+  \code{"growth_curve"}, \code{"compare_groups"}, \code{"anova"}, \code{"spline"}, \code{"order_restricted"},
+  \code{"normality"}, \code{"cluster"} or \code{"reliability"}.}
 \item{params}{Options by step, such as \code{list(quadratic = list(time_transform = "log"))}. The steps are
   \code{normalize}, the methods and \code{enrich}.}
 \item{gene_sets}{For enrichment: the path of a GMT file, a named list of genes, or a data frame of genes and

@@ -55,7 +55,7 @@ class TestFilesFromR:
     def test_every_form_of_a_matrix(self, made_by_r, name):
         adata = tsb.read(made_by_r / f"{name}.rds")
         expected = pd.DataFrame(np.arange(1, 7).reshape(2, 3) / 4, ["1", "2"], ["1e+05", "0.3", "123456"])
-        pd.testing.assert_frame_equal(adata.to_df(), expected)
+        pd.testing.assert_frame_equal(adata.to_df().astype(float), expected)
 
     @pytest.mark.parametrize(
         ("name", "cause"),

@@ -45,20 +45,22 @@ def r_version() -> tuple[int, ...]:
 def rpy2_error(cause: BaseException) -> SetupError:
     """Why rpy2 did not start, and the release of it that suits this R."""
     version = r_version()
+    # rpy2 is compiled against one R, so a cached build will not do.
+    remedy = pip_command("install", "--no-cache-dir", "rpy2>=3.6" if version >= (4, 5) else "rpy2==3.5.17")
     try:
         problem = (
             f"rpy2 {importlib.metadata.version('rpy2')} does not work with R {'.'.join(map(str, version))} "
             f"({str(cause).strip() or type(cause).__name__})."
         )
     except importlib.metadata.PackageNotFoundError:
-        problem = "rpy2 is not installed."
-    # rpy2 is compiled against one R, so a cached build will not do.
-    wanted = "rpy2>=3.6" if version >= (4, 5) else "rpy2==3.5.17"
-    return SetupError(problem, pip_command("--force-reinstall", "--no-cache-dir", wanted))
+        return SetupError("rpy2 is not installed.", remedy)
+    # rpy2 3.6 is three distributions, and the two that a downgrade leaves behind would hide 3.5's modules.
+    removal = pip_command("uninstall", "-y", "rpy2", "rpy2-rinterface", "rpy2-robjects")
+    return SetupError(problem, f"{removal} && {remedy}")
 
 
 def pip_command(*arguments: str) -> str:
-    return shlex.join([sys.executable, "-m", "pip", "install", *arguments])
+    return shlex.join([sys.executable, "-m", "pip", *arguments])
 
 
 def r_package_error(package: str, cause: str) -> SetupError:

@@ -67,6 +67,8 @@ test_that("a matrix is matched to its samples by name, and warnings arrive", {
   expect_identical(fit$samples$hour, data$samples$hour)
   expect_true(ts_results(fit)["g1", "passed"])
   expect_output(print(fit), "results: loocv")
+  fit$values <- fit$values * 2
+  expect_error(ts_loocv(fit), "'logvalues' was made from 'values', and one of them has changed")
 })
 
 test_that("Python's errors arrive with their message", {
