@@ -146,7 +146,8 @@ def test_a_new_run_replaces_the_old_and_nothing_else():
     adata = tsb.datasets.simulate(20, groups=["a", "b"])
     adata.uns["mine"] = {"x": 1}
     tsb.tl.quadratic(adata)
-    tsb.pp.setup(adata, time="time", subject="subject")
+    with pytest.warns(tsb.TsbridgeWarning, match="earlier design"):
+        tsb.pp.setup(adata, time="time", subject="subject")
     tsb.tl.quadratic(adata)
     assert set(adata.varm) == {"quadratic", "quadratic_fit"}
     assert not [name for name in adata.var if name.startswith("quadratic_a")]

@@ -213,3 +213,13 @@ def test_every_kind_of_matrix_gives_the_same(tmp_path, monkeypatch, form):
     np.testing.assert_allclose(np.asarray(adata.layers["voom_weights"]), expected.layers["voom_weights"])
     pd.testing.assert_frame_equal(adata.var, expected.var)
     assert path.read_bytes() == stored
+
+
+@pytest.mark.parametrize(("n_genes", "columns"), [(1000, {}), (30, {"n_cells": 50})])
+def test_counts_without_zeros_are_still_corrected_for_depth(n_genes, columns):
+    depth = np.geomspace(1, 2.5, 8)[:, None]
+    counts = np.random.default_rng(0).poisson(depth * np.geomspace(50, 5000, n_genes))
+    adata = make_adata(counts, np.arange(8) % 4)
+    adata.obs = adata.obs.assign(**columns)
+    tsb.pp.normalize(adata)
+    assert np.ptp(adata.X.mean(axis=1)) < 0.1

@@ -76,3 +76,14 @@ def test_parallel_subjects_cost_little_power():
         for random in ("auto", "intercept")
     }
     assert found["auto"] > 0.93 * found["intercept"] > 300
+
+
+def test_a_sparse_design_finds_and_names_genes_that_rise_and_fall():
+    layout = nulls.TABLE2
+    values = nulls.noise(layout, 2000, np.random.default_rng(0), prior_df=np.inf)
+    values[:, :100] += np.array([0, 4, 6, -1])[layout.time_index, None]
+    values[:, 100:200] += np.array([0, 1, 4, 6])[layout.time_index, None]
+    found = analysed("growth_curve", nulls.as_adata(values, layout))
+    assert found["power2"].isna().all()
+    assert (found["shape"].iloc[:100] == "peak").mean() > 0.9
+    assert (found["shape"].iloc[100:200] == "up").mean() > 0.95

@@ -1,5 +1,6 @@
 """The rows of `.obs` as time courses: one for each group, with technical replicates joined."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -9,12 +10,14 @@ from anndata import AnnData
 from scipy import sparse
 
 from tsbridge._blocks import GeneBlocks
-from tsbridge._errors import TsbridgeError, listing
+from tsbridge._errors import TsbridgeError, listing, warn
 from tsbridge._types import Bools, Ints
 from tsbridge.stats.layout import Layout
 
 from .covariates import encode_covariate, usable_covariates
 from .design import Design, read_design, resolve_design, store_design
+from .record import read_record
+from .slots import stored_keys
 from .times import parse_times
 
 MAX_TECHNICAL_REPLICATES = 10
@@ -51,7 +54,14 @@ def declare_design(adata: AnnData, **columns: Any) -> None:
     if design.baseline is not None and design.baseline not in set(adata.obs[design.group].astype(str)):
         known = listing((course.group for course in courses), most=20)
         raise TsbridgeError(f"baseline={design.baseline!r} is not among the groups: {known}.")
+    earlier = read_record(adata, "design")
     store_design(adata, design)
+    if earlier and stored_keys(adata) and _roles(earlier) != _roles(read_record(adata, "design")):
+        warn(f"The results {listing(stored_keys(adata))} belong to the earlier design. Run them again.")
+
+
+def _roles(design: Mapping[str, Any]) -> dict[str, list[str]]:
+    return {role: np.atleast_1d(names).tolist() for role, names in design.items()}
 
 
 def read_courses(adata: AnnData) -> list[Course]:

@@ -18,11 +18,10 @@ from tsbridge.stats.voom import fit_voom
 from .count_design import count_design
 from .design import has_design
 from .record import read_record
-from .scale import Extremes, Looks, find_extremes
+from .scale import LARGEST_PANEL, Extremes, Looks, find_extremes
 
 VOOM_PAST_RATIO = 3
 MIN_GENES_FOR_VOOM = 20
-LARGEST_PANEL = 200
 
 
 @dataclass(frozen=True)
@@ -67,6 +66,8 @@ def describe_samples(adata: AnnData) -> str:
 
 
 def _choose_scale(adata: AnnData, genes: GeneBlocks, looks: Looks, extremes: Extremes) -> str:
+    if looks in ("counts", "linear") and "n_cells" in adata.obs:
+        return "counts"  # sums of cells, with or without zeros
     if looks == "ratios":
         raise TsbridgeError(
             "The values are all positive with a median near 1, so they may be unlogged ratios. Pass "

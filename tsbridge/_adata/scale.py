@@ -9,6 +9,7 @@ from tsbridge._blocks import GeneBlocks
 from tsbridge._types import Bools, Floats
 
 Looks = Literal["per_million", "counts", "linear", "ratios", "as_is"]
+LARGEST_PANEL = 200
 
 
 @dataclass(frozen=True)
@@ -27,9 +28,19 @@ def detect_scale(genes: GeneBlocks) -> Looks:
     lowest, highest = tally.lowest.min(), tally.highest.max()
     seen, fractional, past_100, below_band, above_band = tally.counts.sum(axis=0)
     large = past_100 > 0.01 * seen
-    if lowest >= 0 and np.allclose(tally.sample_sums.sum(axis=0), 1e6, rtol=0.02):
+    sums = tally.sample_sums.sum(axis=0)
+    if lowest >= 0 and np.allclose(sums, 1e6, rtol=0.02):
         return "per_million"
     if lowest == 0 and (large or (fractional == 0 and highest > 30)):
+        return "counts"
+    # A table that was filtered has no zeros, but its samples still differ in depth.
+    if (
+        lowest > 0
+        and large
+        and fractional == 0
+        and genes.n_genes > LARGEST_PANEL
+        and np.ptp(sums) > 0.2 * sums.min()
+    ):
         return "counts"
     if large:
         return "linear"

@@ -80,8 +80,9 @@ def store_runs(adata: AnnData, key: str, stored: Stored, headline: Sequence[str]
     record = result_record(
         stored.method, stored.params, tables=names, runs=runs, varm=[*tables, *fits], var=list(columns)
     )
+    kept = adata.var.drop(columns=[*old_columns, *columns], errors="ignore")
     adata.uns[key] = record
-    adata.var = adata.var.drop(columns=old_columns, errors="ignore").assign(**columns)
+    adata.var = pd.concat([kept, pd.DataFrame(columns, index=adata.var_names)], axis=1)
     for name in old_tables:
         adata.varm.pop(name, None)
     for name, table in {**tables, **fits}.items():

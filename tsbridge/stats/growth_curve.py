@@ -13,10 +13,12 @@ from tsbridge.lmm.backend import Backend
 from tsbridge.lmm.problem import Problem, beside, standardise
 from tsbridge.lmm.search import choose, refit
 
-from .curve_shape import describe_curves
+from .curve_shape import SHAPES, describe_curves
 from .fractional_polynomial import TimeAxis, subject_basis
 from .layout import Layout
 from .status import Status
+
+CLEARLY_BETTER_AIC = 4
 
 SLOPE_BLOCK = 128
 """Genes in a block when subjects have their own curves: few, so that progress shows and Ctrl-C is prompt."""
@@ -106,6 +108,19 @@ def fit_curves(genes: GeneBlocks, layout: Layout, families: Sequence[Family], ba
         block_size=backend.block_size(n_fits) or (SLOPE_BLOCK if families[0].problem.n_random > 1 else None),
         processes=backend.processes,
     )
+
+
+def describe_missed_turns(
+    curves: Curves, chosen: Bools, genes: GeneBlocks, layout: Layout, families: Sequence[Family], backend: Backend
+) -> None:
+    """Describe a chosen gene by its best curve in `families`, if that turns and fits clearly better."""
+    if not families or not chosen.any():
+        return
+    bent = fit_curves(genes.select(chosen), layout, families, backend)
+    turns = (bent.status == Status.OK) & (bent.shape >= SHAPES.index("peak"))
+    turns &= bent.aic < curves.aic[chosen] - CLEARLY_BETTER_AIC
+    for name in ("shape", "max_change", "peak_time"):
+        getattr(curves, name)[np.flatnonzero(chosen)[turns]] = getattr(bent, name)[turns]
 
 
 def _fit_block(

@@ -23,7 +23,7 @@ from tsbridge.stats.fractional_polynomial import (
     check_powers,
     choose_orders,
 )
-from tsbridge.stats.growth_curve import Curves, Family, fit_curves
+from tsbridge.stats.growth_curve import Curves, Family, describe_missed_turns, fit_curves
 from tsbridge.stats.status import Status
 
 
@@ -168,7 +168,8 @@ class _Options:
         if name != self.backend:
             warn(f"With no subjects{task.course.where}, the fit is least squares and needs no {self.backend}.")
         families = [Family.of(layout, axis, powers, random) for powers in candidates]
-        curves = fit_curves(task.genes, layout, families, load_backend(name, weighted=False))
+        backend = load_backend(name, weighted=False)
+        curves = fit_curves(task.genes, layout, families, backend)
         info = {**asdict(axis), "orders": [p.shape[1] for p in candidates], "random": random, "backend": name}
         pval = curves.pval_wald
         if self.test == "calibrated":
@@ -184,7 +185,13 @@ class _Options:
             pval, info = task.pick(result.pval), {**result.info, **info}
         pval = np.where(curves.status == Status.OK, pval, np.nan)
         n_random = max(family.problem.n_random for family in families)
-        return Outcome(self.columns(curves, pval, task.adjust(pval)), curves.status, _fit(curves, n_random), info)
+        padj = task.adjust(pval)
+        if self.order == "auto" and self.test == "calibrated" and info["orders"] == [1]:
+            # The test also finds genes that rise and fall, which no first-order curve can describe.
+            second = candidate_curves(layout, 2, self.shift, self.powers)[1]
+            bent = [Family.of(layout, axis, powers, random.replace("curve", "intercept")) for powers in second]
+            describe_missed_turns(curves, padj <= self.alpha, task.genes, layout, bent, backend)
+        return Outcome(self.columns(curves, pval, padj), curves.status, _fit(curves, n_random), info)
 
     def columns(self, curves: Curves, pval: Floats, padj: Floats) -> dict[str, object]:
         plain = ("aic", "pval_nominal", "sd_subject", "sd_residual", "singular")
