@@ -95,7 +95,7 @@ def null_rows(tests, simulated, n_draws, n_genes):
 def null_table(n_draws, n_genes):
     gaussian = ["Table 2", "3 x 6", "4 x 6", "6 x 6", "6 x 6, 25%", "6 x 6, 50%", "20 x 6, 25%", "6 x 12"]
     simulated = [(name, "parallel") for name in gaussian]
-    simulated += [(name, kind) for kind in ("varied", "heavy") for name in ("Table 2", "6 x 6, 25%")]
+    simulated += [(name, kind) for kind in ("varied", "unscaled", "heavy") for name in ("Table 2", "6 x 6, 25%")]
     simulated += [(name, "slopes") for name in ("6 x 6", "6 x 6, 25%", "6 x 6, 50%", "20 x 6, 25%")]
     simulated += [(name, "strong slopes") for name in (*gaussian[:7], "20 x 6, 50%", "6 x 12")]
     simulated += [("6 x 6, 25%", "some slopes")]

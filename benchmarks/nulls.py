@@ -27,12 +27,16 @@ def noise(layout, n_genes, rng, kind="parallel", prior_df=4.0):
     """Samples x genes. The typical residual SD is 1 and the typical subject SD 0.7.
 
     parallel: a subject intercept. varied: its SD differs by gene, from 0.1 to 5 times the residual's.
+    unscaled: its SD is 0.7 in every gene, whatever the residual's.
     heavy: parallel, with t(4) noise. slopes, strong slopes: each subject's own linear change has SD 1.5 or 4.
     some slopes: a tenth of the genes have strong slopes. uneven: variance differs by time, in each gene in
     its own way, and a subject's deviations persist from visit to visit.
     """
     sd_slope = {"slopes": 1.5, "strong slopes": 4.0}.get(kind, 0.0)
     sd_subject = 0.7 * np.exp(rng.standard_normal(n_genes)) if kind == "varied" else 0.7
+    sds = gene_sds(n_genes, 1.0, prior_df, rng)
+    if kind == "unscaled":
+        sd_subject = 0.7 / sds
     if kind == "some slopes":
         sd_slope = 4.0 * (rng.random(n_genes) < 0.1)
     values = cohort_noise(layout, n_genes, rng, sd_subject=sd_subject, sd_slope=sd_slope)
@@ -42,7 +46,7 @@ def noise(layout, n_genes, rng, kind="parallel", prior_df=4.0):
         values += 0 if layout.subject is None else level[layout.subject]
     if kind == "uneven":
         values = _uneven(layout, n_genes, rng)
-    return values * gene_sds(n_genes, 1.0, prior_df, rng)
+    return values * sds
 
 
 def _uneven(layout, n_genes, rng):

@@ -97,8 +97,12 @@ def _membership(series: Ints) -> sparse.csr_array:
 def _series_means(
     values: Floats, weights: Floats | None, model: LinearModel, shared: Floats, series: Ints, ratio: Floats
 ) -> _SeriesMeans:
+    # The shared course is taken from within series where it can be, or it would soak up their differences.
+    cautious = 10 * ratio + 10 / (1 if weights is None else np.nanmean(weights, axis=0))
     rows, row_of_sample = np.unique(shared.round(12), axis=0, return_inverse=True)
-    left = values - gene_level(values) - project(values, weights, model, ratio, rows).estimates().T[row_of_sample]
+    left = (
+        values - gene_level(values) - project(values, weights, model, cautious, rows).estimates().T[row_of_sample]
+    )
     share = np.where(np.isnan(left), 0, 1.0 if weights is None else weights)
     members = _membership(series)
     total = members @ share

@@ -66,8 +66,9 @@ class PooledModel:
             return cls(genes, model, pooling, strata, np.zeros(genes.n_genes))
         within = pooling.squeeze(strata.within.mean, strata.within.df)
         prior = inflation.learn_prior(strata.between, within, np.full(genes.n_genes, float(pooling.moderate)))
-        between = genes.map_summaries(_weigh_between, prior, PerGene(strata), PerGene(within))
-        return cls(genes, model, pooling, strata, between.ratio, between.lent if within.prior_df else None)
+        trust = _trust_between(strata.between, within)
+        between = genes.map_summaries(_weigh_between, prior, trust, PerGene(strata), PerGene(within))
+        return cls(genes, model, pooling, strata, between.ratio, between.lent if trust else None)
 
     def residual(self, without: Squares | None = None) -> Variances:
         """The residual variance: from within series, from other genes, and a little from between series."""
@@ -110,7 +111,16 @@ class PooledModel:
         return ChangeTest(pval, stat, info)
 
 
-def _weigh_between(prior: Floats, strata: Strata, within: Variances) -> _Between:
+def _trust_between(between: Squares, within: Variances) -> float:
+    """Differences between series tell of a gene's residual variance only if the two go together across genes."""
+    known = (between.mean > 0) & (within.variance > 0)
+    if not 0 < within.prior_df < np.inf or known.sum() < 2:
+        return 0.0
+    covariance = np.cov(np.log(within.variance[known]), np.log(between.mean[known]))
+    return float(np.clip(covariance[0, 1] / max(covariance[0, 0], 1e-300), 0, 1) ** 2)
+
+
+def _weigh_between(prior: Floats, trust: float, strata: Strata, within: Variances) -> _Between:
     """The ratio is the posterior mean, which errs upwards. That is safe: it leans on comparisons within series."""
     posterior = inflation.update(prior, strata.between, within)
     excess = inflation.GRID @ posterior.weight - 1
@@ -119,7 +129,7 @@ def _weigh_between(prior: Floats, strata: Strata, within: Variances) -> _Between
     pooled, own_df = posterior.pooled(), np.minimum(within.df, inflation.ENDLESS_DF)
     gained = Squares(pooled.variance * pooled.df - within.variance * own_df, pooled.df - own_df)
     helps = known & (gained.df > 0) & (gained.sum > 0)
-    return _Between(ratio, Squares(np.where(helps, gained.sum, 0), np.where(helps, gained.df, 0)))
+    return _Between(ratio, Squares(np.where(helps, trust * gained.sum, 0), np.where(helps, trust * gained.df, 0)))
 
 
 def _find_winner(
