@@ -16,7 +16,7 @@ from .clustering_kernels import fill_leaves, refine
 
 MAX_AUTO_CLUSTERS = 20
 N_RESTARTS = 10
-GENES_PER_RESTART = 2000
+SAMPLED_PER_CLUSTER = 200
 
 
 @dataclass(frozen=True)
@@ -94,7 +94,7 @@ def _cohesion(columns: Floats, labels: Ints) -> float:
 def _kmeans(columns: Floats, k: int, rng: np.random.Generator) -> Ints:
     """The best of several k-means++ starts. They run on a sample of the genes, and the winner on all."""
     n_genes = columns.shape[1]
-    sample = np.ascontiguousarray(columns[:, rng.permutation(n_genes)[: max(GENES_PER_RESTART, 50 * k)]])
+    sample = np.ascontiguousarray(columns[:, rng.permutation(n_genes)[: SAMPLED_PER_CLUSTER * k]])
     centres, labels = np.empty((N_RESTARTS, k, len(columns))), np.empty(n_genes, dtype=np.intp)
     cohesion = [refine(sample, rng.random(k), start, labels) for start in centres]
     refine(columns, np.empty(0), centres[np.argmax(cohesion)], labels)
