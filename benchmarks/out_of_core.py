@@ -31,7 +31,7 @@ def write_study(path, n_genes):
     noise = rng.standard_normal((len(obs), n_genes), chunks=(-1, 10_000), dtype=np.float32)
     level = rng.standard_normal((100, n_genes), chunks=(-1, 10_000), dtype=np.float32)
     slope = da.arange(n_genes, chunks=10_000) % 10 == 0
-    values = noise + level.map_blocks(lambda block: block[subject], chunks=noise.chunks)
+    values = noise + level.map_blocks(lambda block: block[subject], chunks=noise.chunks, dtype=np.float32)
     values = values + 0.1 * obs["time"].to_numpy()[:, None] * slope
     AnnData(values.astype(np.float32), obs=obs).write_h5ad(path)
 

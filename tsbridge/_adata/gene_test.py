@@ -22,6 +22,7 @@ from tsbridge.stats.status import STATUS_LABELS, Status
 from .courses import Course, read_courses
 from .expression import Screen, gene_blocks, gene_mask, screen_genes, weights_layer
 from .family import Family, widest_family
+from .options import copy_of
 from .record import read_record
 from .slots import Run, Stored, require_free_key, store_runs
 
@@ -123,7 +124,7 @@ def run_gene_test(
     trend = layer is None and weights is None and read_record(adata, "scale").get("scale") == "counts"
     runs = [_run_course(adata, compute, course, genes, mask, n_tests, trend) for course in courses]
     _warn_of(method, runs)
-    target = (adata.to_memory(copy=True) if adata.isbacked else adata.copy()) if copy else adata
+    target = copy_of(adata) if copy else adata
     stored = Stored(method, {**params, "layer": layer, "weights": weights}, runs)
     store_runs(target, key, stored, ["pval", "padj", *headline, "status"])
     return target if copy else None

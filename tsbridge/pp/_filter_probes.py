@@ -6,6 +6,7 @@ from anndata import AnnData
 
 from tsbridge._adata.expression import get_matrix
 from tsbridge._adata.record import update_record
+from tsbridge._adata.options import copy_of
 from tsbridge._errors import TsbridgeError, listing, warn
 from tsbridge._types import Bools
 from tsbridge.io.cells import MISSING
@@ -70,7 +71,7 @@ def filter_probes(
     if removed.all():
         raise TsbridgeError(f"The filters would remove every probe ({summary}).")
     if copy:
-        adata = adata[:, ~removed].to_memory(copy=True) if adata.isbacked else adata[:, ~removed].copy()
+        adata = copy_of(adata[:, ~removed])
     elif adata.isbacked:
         raise TsbridgeError("A backed AnnData cannot lose probes. Open it with tsb.read(path, backed=True).")
     else:

@@ -8,6 +8,7 @@ from anndata import AnnData
 from tsbridge._adata.derived import derive, make_writable, same_values
 from tsbridge._adata.expression import LOW_EXPRESSION, get_matrix
 from tsbridge._adata.normalization import Plan, describe_samples, log_scale, plan_normalization
+from tsbridge._adata.options import copy_of
 from tsbridge._adata.record import read_record, update_record
 from tsbridge._adata.scale import detect_scale
 from tsbridge._blocks import GeneBlocks
@@ -60,7 +61,7 @@ def normalize(
     if 0 in adata.shape:
         raise TsbridgeError("There is nothing to normalise: the AnnData has no samples or no genes.")
     if copy:
-        adata = adata.to_memory(copy=True) if adata.isbacked else adata.copy()
+        adata = copy_of(adata)
     earlier = read_record(adata, "scale")
     if layer is None and _holds_result(adata, earlier):
         if scale == "as_is" or (scale == voom == "auto" and _is_current(adata, earlier)):

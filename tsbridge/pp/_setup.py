@@ -3,6 +3,7 @@ from collections.abc import Sequence
 from anndata import AnnData
 
 from tsbridge._adata.courses import declare_design
+from tsbridge._adata.options import copy_of
 
 
 def setup(
@@ -44,7 +45,7 @@ def setup(
     -------
     Writes ``.uns["tsbridge"]["design"]``.
     """
-    adata = adata.copy() if copy else adata
+    adata = copy_of(adata) if copy else adata
     declare_design(
         adata,
         time=time,

@@ -35,7 +35,7 @@ class Posterior:
         scale = self.variance[0]
         precision = scale / self.variance
         mean = np.einsum("jg,jg->g", self.weight, precision)
-        square = np.einsum("jg,jg,jg->g", self.weight, precision, precision) * (1 + 2 / self.df)
+        square = np.einsum("jg,jg,jg->g", self.weight, precision, precision) * (1 + 2 / np.maximum(self.df, 1))
         return Variances(scale / mean, 2 / np.maximum(square / mean**2 - 1, 1e-12))
 
 

@@ -18,7 +18,7 @@ from .linear_algebra import orthonormal_basis, sequential_basis
 from .moderation import Pooling
 from .pooled_model import PooledModel
 from .projection import LinearModel, project
-from .search import Search, _bin
+from .search import Search, bin_shares
 from .time_means import fill_gaps, time_means
 
 _TIE = 1e-10
@@ -65,7 +65,7 @@ class _ProfileSearch(Search):
             difference = best_profiles(effects @ means.T, counts[None]).difference
             shares.append(difference**2 / np.einsum("dk,dk->d", effects, effects))
         drawn = np.concatenate(shares)
-        table = _bin(drawn / drawn.max(), np.full(n_draws, 1 / n_draws))
+        table = bin_shares(drawn / drawn.max(), np.full(n_draws, 1 / n_draws))
         return cls([np.eye(means.shape[1])[None]], np.ones(1), *table, means / np.sqrt(drawn.max()), counts)
 
     def best(self, effects: Floats) -> tuple[Floats, Floats]:

@@ -37,9 +37,11 @@ class Search:
         directions, weights = _directions(k)
         kept = np.array([_kept_squares(family, directions).max(axis=0) for family in families])
         levels = BALANCE_LEVEL * np.array(budgets)
-        cuts = np.array([_cut(*_bin(own, weights), k, level) for own, level in zip(kept, levels, strict=True)])
+        cuts = np.array(
+            [_cut(*bin_shares(own, weights), k, level) for own, level in zip(kept, levels, strict=True)]
+        )
         handicaps = cuts.min() / cuts
-        return cls(families, handicaps, *_bin((handicaps[:, None] * kept).max(axis=0), weights))
+        return cls(families, handicaps, *bin_shares((handicaps[:, None] * kept).max(axis=0), weights))
 
     def best(self, effects: Floats) -> tuple[Floats, Floats]:
         """Each gene's largest handicapped sum of squares, and the winner's fitted effects."""
@@ -83,7 +85,7 @@ def _kept_squares(family: Floats, effects: Floats) -> Floats:
     return squares
 
 
-def _bin(shares: Floats, weights: Floats) -> tuple[Floats, Floats]:
+def bin_shares(shares: Floats, weights: Floats) -> tuple[Floats, Floats]:
     """A short list of values and their chances. Bins narrow towards the top, which decides the far tail."""
     falling = np.argsort(shares)[::-1]
     starts = np.unique(np.round(len(shares) * np.linspace(0, 1, 32, endpoint=False) ** 2).astype(int))

@@ -1,9 +1,9 @@
-"""Table 1 of the growth-curve paper: power as visits go missing, with the true FDR beside it.
+"""The papers' own simulations: the growth paper's Table 1, and the quadratic paper's false positives.
 
-    python -m benchmarks.growth_table1 [--replicates 100]
+    python -m benchmarks.papers [--replicates 100]
 
-The paper gives no noise model. Here a gene rises in a line by (fold change - 1) over 10 hours, with a residual
-SD of 1 and a subject SD of 0.7.
+The growth paper gives no noise model. Here a gene rises in a line by (fold change - 1) over 10 hours, with a
+residual SD of 1 and a subject SD of 0.7.
 """
 
 import argparse
@@ -14,6 +14,7 @@ import pandas as pd
 from anndata import AnnData
 
 import tsbridge as tsb
+from tests.helpers import make_adata
 
 FOLD_CHANGES = (2, 2.5, 3, 3.5)
 PAPER = {
@@ -57,6 +58,16 @@ def table1(replicates: int = 100, test: str = "wald", seed: int = 0) -> pd.DataF
     return pd.DataFrame(rows, columns=["missing", "fold_change", "paper", "power", "true_fdr"])
 
 
+def quadratic_false_positives(n_studies: int = 50, n_genes: int = 10_000) -> pd.DataFrame:
+    """The share of null genes given each pattern, one row a study of 5 times x 3 replicates."""
+    rng, shares = np.random.default_rng(0), []
+    for _ in range(n_studies):
+        adata = make_adata(rng.standard_normal((15, n_genes)), np.repeat([0, 2, 8, 16, 48], 3))
+        tsb.tl.quadratic(adata, alpha0=0.01, adjust=None, moderate=False, time_transform="log1p")
+        shares.append(adata.var["quadratic_pattern"].value_counts(normalize=True, sort=False).drop("FLAT"))
+    return pd.DataFrame(shares)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--replicates", type=int, default=100)
@@ -64,6 +75,12 @@ def main() -> None:
     table = table1(**vars(parser.parse_args()))
     print(table.round(2).to_string(index=False))
     print(f"Largest difference from the paper: {(table['power'] - table['paper']).abs().max():.3f}")
+    shares = quadratic_false_positives()
+    print(
+        f"\nQuadratic regression calls {shares.sum(axis=1).mean():.2%} of null genes at 0.01 (the paper: 1.01%)."
+    )
+    print("Each pattern's part of them, in twelfths (the paper: 1 for each QL pattern, 2 for the others):")
+    print((12 * shares.sum() / shares.sum().sum()).round(2).to_string())
 
 
 if __name__ == "__main__":
