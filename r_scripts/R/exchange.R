@@ -5,7 +5,7 @@ exchange <- function(request) {
   dir.create(folder, mode = "0700")
   on.exit(unlink(folder, recursive = TRUE))
   saveRDS(request, file.path(folder, "request.rds"), compress = FALSE)
-  status <- system2(command, c("r-exchange", shQuote(folder)))
+  status <- system2(command, c("r-exchange", shQuote(folder)), env = users_library_path())
   if (status != 0 || !file.exists(file.path(folder, "reply.rds"))) {
     stop(command, " stopped with status ", status, " before it had a result.", call. = FALSE)
   }
@@ -13,6 +13,18 @@ exchange <- function(request) {
   for (text in reply$warnings) warning(text, call. = FALSE, domain = NA)
   if (!is.null(reply$error)) stop(reply$error, call. = FALSE, domain = NA)
   reply
+}
+
+# R puts the system's libraries first, so that a Python from pyenv or conda would load the system's libpython.
+users_library_path <- function() {
+  script <- file.path(R.home("etc"), "ldpaths")
+  if (!file.exists(script)) {
+    return(character())
+  }
+  added <- system2("sh", c("-c", shQuote('. "$0" && echo "$R_LD_LIBRARY_PATH"'), shQuote(script)), stdout = TRUE)
+  folders <- function(path) unlist(strsplit(path, ":", fixed = TRUE))
+  own <- setdiff(folders(Sys.getenv("LD_LIBRARY_PATH")), folders(added))
+  paste0("LD_LIBRARY_PATH=", shQuote(paste(own, collapse = ":")))
 }
 
 find_command <- function() {

@@ -62,3 +62,16 @@ def test_r_packages():
 def test_finding_the_r_package_imports_nothing_scientific():
     code = "import sys, tsbridge._doctor as d, tsbridge; tsbridge.r.package_path(); print('numpy' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "False\n"
+
+
+@pytest.mark.rpy2
+def test_processes_started_after_r_run_the_same_python():
+    code = """if True:
+        import os, subprocess, sys
+        from tsbridge.r.session import require_package
+        before = os.environ.get("LD_LIBRARY_PATH")
+        require_package("stats")
+        assert os.environ.get("LD_LIBRARY_PATH") == before
+        subprocess.run([sys.executable, "-c", "import sys; print(sys.version)"])
+    """
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == sys.version

@@ -72,7 +72,7 @@ def _start() -> tuple[Any, Any]:
     r_version()
     try:
         # rpy2 warns of every environment variable that R sets for itself.
-        with warnings.catch_warnings(action="ignore"):
+        with warnings.catch_warnings(action="ignore"), _own_library_path():
             from rpy2 import rinterface
 
             if not rinterface.embedded.isinitialized():
@@ -84,6 +84,18 @@ def _start() -> tuple[Any, Any]:
     for script in _SCRIPTS:
         base["sys.source"](str(package_path() / script), envir=scripts)
     return rinterface, scripts
+
+
+@contextmanager
+def _own_library_path() -> Iterator[None]:
+    """R puts the system's libraries first, so that workers started later would load the system's libpython."""
+    before = os.environ.get("LD_LIBRARY_PATH")
+    try:
+        yield
+    finally:
+        os.environ.pop("LD_LIBRARY_PATH", None)
+        if before is not None:
+            os.environ["LD_LIBRARY_PATH"] = before
 
 
 def _send(obj: RObject | None) -> Any:

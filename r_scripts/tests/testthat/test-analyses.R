@@ -91,3 +91,12 @@ test_that("bad input is refused before Python starts", {
   expect_error(ts_run(data.frame(gene = "a", s1 = 1), data$samples), "Column 'gene'")
   expect_error(ts_run(data$values, data$samples, time = "hour"), "Cannot find the command 'no-such-command'")
 })
+
+test_that("Python gets the user's library path, without what R added", {
+  skip_on_os(c("windows", "mac"))
+  before <- Sys.getenv("LD_LIBRARY_PATH")
+  on.exit(Sys.setenv(LD_LIBRARY_PATH = before))
+  Sys.setenv(LD_LIBRARY_PATH = paste0(R.home("lib"), ":/my own/lib"))
+  seen <- system2("printenv", "LD_LIBRARY_PATH", env = users_library_path(), stdout = TRUE)
+  expect_identical(seen, "/my own/lib")
+})
