@@ -3,12 +3,14 @@
 import os
 import signal
 
+import dask.array as da
 import numpy as np
 import pandas as pd
 import pytest
 from distributed import Client, LocalCluster
 
 import tsbridge as tsb
+from tests.helpers import analysed
 from tsbridge._blocks import GeneBlocks
 
 
@@ -51,6 +53,15 @@ def test_slow_backends_run_on_the_workers(cluster, backend):
     with Client(cluster):
         tsb.tl.growth_curve(adata, **options)
     pd.testing.assert_frame_equal(*(tsb.get.results(each, "growth_curve") for each in (adata, local)), rtol=1e-6)
+
+
+def test_an_array_that_lives_on_the_cluster(cluster):
+    adata = tsb.datasets.simulate(100)
+    local = analysed("anova", adata)
+    with Client(cluster):
+        adata.X = da.from_array(adata.X, chunks=(20, 30)).persist()
+        tsb.tl.anova(adata)
+    pd.testing.assert_frame_equal(tsb.get.results(adata, "anova"), local)
 
 
 def test_an_error_on_a_worker_arrives_as_ours(cluster):

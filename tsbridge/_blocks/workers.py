@@ -68,11 +68,17 @@ def run_in_processes(jobs: Iterable[Job[T]], n_workers: int) -> Generator[T, Non
 def run_on_cluster(jobs: Iterable[Job[T]], client: Any) -> Generator[T, None, None]:
     """A job carries its data, or the graph that reads it, so Dask can run it again if a worker dies."""
     import dask
+    from distributed import futures_of
 
     def submit(job: Job[T]) -> Any:
         function, arguments = job
-        wrapped = [part if is_dask(part) else dask.delayed(part, traverse=False) for part in arguments]
-        return client.compute(dask.delayed(_call)(function, *wrapped, dask_key_name=f"tsbridge-{uuid.uuid4().hex}"))
+        key = f"tsbridge-{uuid.uuid4().hex}"
+        if any(is_dask(part) and futures_of(part) for part in arguments):  # persisted on the cluster
+            parts = [part if is_dask(part) else dask.delayed(part, traverse=False) for part in arguments]
+            return client.compute(dask.delayed(_call)(function, *parts, dask_key_name=key))
+        # As one opaque task, a job reads its own chunks, and none travels between workers.
+        parts = [dask.optimize(part)[0] if is_dask(part) else part for part in arguments]
+        return client.submit(functools.partial(_call, function, *parts), key=key)
 
     # A cluster may still be starting its workers.
     yield from _in_order(map(submit, jobs), max(3 * sum(client.nthreads().values()), 32))
