@@ -62,7 +62,9 @@ def run_in_processes(jobs: Iterable[Job[T]], n_workers: int) -> Generator[T, Non
     from joblib import Parallel, delayed
 
     # loky starts fresh interpreters, which embedded R needs, and asks for no __main__ guard.
-    yield from Parallel(n_workers, backend="loky", return_as="generator")(delayed(_run)(job) for job in jobs)
+    yield from Parallel(n_workers, backend="loky", return_as="generator", max_nbytes=None)(
+        delayed(_run)(job) for job in jobs
+    )
 
 
 def run_on_cluster(jobs: Iterable[Job[T]], client: Any) -> Generator[T, None, None]:
