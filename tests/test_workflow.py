@@ -78,6 +78,8 @@ def test_a_late_failure_leaves_the_data_as_it_was():
         ({"params": {"quadratic": {"copy": True}}}, "no quadratic option 'copy'"),
         ({"params": {"alpha0": 0.1}}, "under the name of their method"),
         ({"params": {"loocv": {"key_added": "quadratic"}}}, "both be stored as 'quadratic'"),
+        ({"params": {"loocv": {"rng": -1}}}, "whole number"),
+        ({"params": {"loocv": {"layer": ["counts"]}}}, "must be a name"),
         ({"gene_sets": "absent.gmt"}, "absent.gmt"),
     ],
 )

@@ -3,9 +3,10 @@
 import inspect
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from numbers import Real
+from numbers import Integral, Real
 from typing import Any
 
+import numpy as np
 from anndata import AnnData
 
 from tsbridge import pp, tl
@@ -72,10 +73,8 @@ def run(
     params = {} if params is None else params
     check_request(named, params)
     chosen = named or [*CORE_METHODS, *(["compare_groups"] if len(read_courses(adata)) > 1 else [])]
-    steps = {
-        step: dict(params.get(step, {})) for step in ("normalize", *METHODS) if step in ("normalize", *chosen)
-    }
-    steps["normalize"].setdefault("scale", scale)
+    steps = {"normalize": {"scale": scale, **params.get("normalize", {})}}
+    steps |= {method: dict(params.get(method, {})) for method in METHODS if method in chosen}
     if gene_sets is not None:
         from tsbridge.tl._annotation import Annotation
 
@@ -104,23 +103,29 @@ def check_request(methods: Sequence[str], params: Params) -> None:
         raise TsbridgeError('Options go under the name of their method, as in {"quadratic": {"alpha0": 0.01}}.')
     for step, options in params.items():
         _require_known("step", step, ("normalize", *METHODS, "enrich"))
-        defaults = _defaults(step)
+        parameters = _parameters(step)
+        known = [name for name in parameters if name not in ("adata", "gene_sets", "copy")]
         for name, value in options.items():
-            _require_known(
-                f"{step} option", name, [n for n in defaults if n not in ("adata", "gene_sets", "copy")]
-            )
-            _require_kind(f"The {step} option {name!r}", value, defaults[name])
+            _require_known(f"{step} option", name, known)
+            _require_kind(step, parameters[name], value)
     keys = [params.get(step, {}).get("key_added") or step for step in (*METHODS, "enrich")]
     if repeated := [key for key in keys if keys.count(key) > 1]:
         raise TsbridgeError(f"Two results cannot both be stored as {repeated[0]!r}. Choose another key_added.")
 
 
-def _require_kind(what: str, value: object, default: object) -> None:
+def _require_kind(step: str, parameter: inspect.Parameter, value: object) -> None:
     """In a file of options it is easy to quote a value, and "false" would count as true."""
-    if isinstance(default, bool) and not isinstance(value, bool):
-        raise TsbridgeError(f"{what} must be true or false, without quotes, and is {value!r}.")
-    if isinstance(default, Real) and not isinstance(value, Real):
-        raise TsbridgeError(f"{what} must be a number, without quotes, and is {value!r}.")
+    if parameter.name == "rng":
+        fits = isinstance(value, np.random.Generator | None) or (isinstance(value, Integral) and int(value) >= 0)
+        wanted = "a whole number from 0"
+    elif parameter.annotation is bool:
+        fits, wanted = isinstance(value, bool), "true or false, without quotes"
+    elif parameter.annotation in (int, float):
+        fits, wanted = isinstance(value, Real), "a number, without quotes"
+    else:
+        fits, wanted = parameter.annotation not in (str, str | None) or isinstance(value, str | None), "a name"
+    if not fits:
+        raise TsbridgeError(f"The {step} option {parameter.name!r} is {value!r}, and must be {wanted}.")
 
 
 def _require_known(what: str, name: str, known: Sequence[str]) -> None:
@@ -133,13 +138,13 @@ def _function(step: str) -> Any:
     return pp.normalize if step == "normalize" else getattr(tl, step)
 
 
-def _defaults(step: str) -> dict[str, object]:
-    return {name: parameter.default for name, parameter in inspect.signature(_function(step)).parameters.items()}
+def _parameters(step: str) -> Mapping[str, inspect.Parameter]:
+    return inspect.signature(_function(step)).parameters
 
 
 def _call(step: str, adata: AnnData, options: Mapping[str, Any], n_jobs: int | None) -> str:
     """Run one step and return the key of its result."""
-    workers = {"n_jobs": n_jobs} if "n_jobs" in _defaults(step) else {}
+    workers = {"n_jobs": n_jobs} if "n_jobs" in _parameters(step) else {}
     _function(step)(adata, **{**workers, **options})
     return options.get("key_added") or (f"{options['key']}_reliability" if step == "reliability" else step)
 

@@ -156,6 +156,17 @@ def test_past_the_limit_it_keeps_the_strongest_genes_and_says_so(show, monkeypat
     assert f"the {len(kept)} genes" in texts(page, "#genes .alert")[0]
 
 
+def test_draws_no_curve_over_another_layers_points(show):
+    adata = tsb.datasets.simulate(30)
+    adata.layers["shifted"] = adata.X + 5
+    tsb.run(adata, methods=["quadratic", "growth_curve"], params={"growth_curve": {"layer": "shifted"}})
+    page = show(adata)
+    assert texts(page, "#fit option") == ["growth_curve"]
+    assert page.execute_script("return lowest[data.genes.indexOf('gene1')]") == pytest.approx(
+        adata.X[:, 0].min() + 5
+    )
+
+
 def test_refuses_without_results_or_with_another_suffix(adata, tmp_path):
     with pytest.raises(tsb.TsbridgeError, match=r"tsb\.run"):
         tsb.report.write(tsb.datasets.simulate(10), tmp_path / "report.html")

@@ -42,7 +42,10 @@ def doctor() -> None:
 
 @app.command()
 def r_path() -> None:
-    """Print the folder of the R package, for install.packages(repos = NULL)."""
+    """Print the folder of the R package.
+
+    Pass it to install.packages(repos = NULL).
+    """
     typer.echo(tsb.r.package_path())
 
 

@@ -83,7 +83,7 @@ def run(
     backed: Annotated[bool, Option("--backed", help="Leave an .h5ad or zarr matrix on disk.")] = False,
     scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Dask cluster.")] = None,
 ) -> None:
-    """Normalise, run each method that the design allows, and write the results.
+    """Analyse your data, with each method that its design allows.
 
     FILE is a table of genes x samples, a long table, or a file from GEO, GenePattern, featureCounts (one or
     many), Excel, R (.rds) or AnnData (.h5ad, zarr).

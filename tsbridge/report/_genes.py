@@ -56,7 +56,7 @@ def pack_genes(
         _fit(key, replace(fitted, genes=genes), axis)
         for method in CURVE_METHODS
         for key in results
-        if results[key].method == method
+        if results[key].method == method and results[key].params.get("layer") == layer
         for fitted in load_curves(adata, key, [], None, CURVE_METHODS)
     ]
     return {

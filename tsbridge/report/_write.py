@@ -77,10 +77,7 @@ def _contents(adata: AnnData, keys: Sequence[str]) -> dict[str, Any]:
     results = {key: load_runs(adata, key) for key, record in records.items() if "tables" in record}
     if not results:
         raise TsbridgeError("There are no results for genes to report. Call tsb.run(adata) first.")
-    layers = {stored.params.get("layer") for stored in results.values() if "pval" in stored.runs[0].table}
-    if len(layers) > 1:
-        raise TsbridgeError("These results come from different layers. Choose those of one layer with keys=.")
-    layer = next(iter(layers), None)
+    layer = results[_leading_key(results)].params.get("layer")
     study, axis = whole_study(adata.obs, read_design(adata)), TimeAxis.of(adata)
     quality = get.sample_quality(adata, layer=layer)
     data = {
@@ -105,15 +102,22 @@ def _contents(adata: AnnData, keys: Sequence[str]) -> dict[str, Any]:
     }
 
 
+def _leading_key(results: Mapping[str, Stored]) -> str:
+    """The result that the table opens on, and whose layer gives the points."""
+
+    def rank(key: str) -> int:
+        is_test = "padj" in results[key].runs[0].table
+        return {"growth_curve": 0, "quadratic": 1, "loocv": 3}.get(results[key].method, 2 if is_test else 4)
+
+    return min(results, key=rank)
+
+
 def _opening_view(results: Mapping[str, Stored]) -> dict[str, Any]:
-    """The table opens on the growth curves, or else another test, in the group where most happens."""
-    groups = list(
-        dict.fromkeys(r.group for stored in results.values() for r in stored.runs if r.group is not None)
-    )
-    tests = [key for key, stored in results.items() if "padj" in stored.runs[0].table]
-    first = min(tests, key=lambda key: {"growth_curve": 0, "loocv": 2}.get(results[key].method, 1), default=None)
-    group = None if first is None else liveliest_run(results[first], None).group
-    return {"groups": groups or [None], "first_key": first, "first_group": group or next(iter(groups), None)}
+    runs = [run for stored in results.values() for run in stored.runs]
+    groups = list(dict.fromkeys(run.group for run in runs if run.group is not None)) or [None]
+    key = _leading_key(results)
+    group = liveliest_run(results[key], None).group if "padj" in results[key].runs[0].table else None
+    return {"groups": groups, "first_key": key, "first_group": group or groups[0]}
 
 
 def _sample_data(adata: AnnData, study: Course, axis: TimeAxis) -> dict[str, Any]:
