@@ -113,8 +113,8 @@ def _leading_key(results: Mapping[str, Stored]) -> str:
 
 
 def _opening_view(results: Mapping[str, Stored]) -> dict[str, Any]:
-    runs = [run for stored in results.values() for run in stored.runs]
-    groups = list(dict.fromkeys(run.group for run in runs if run.group is not None)) or [None]
+    named = (run.group for stored in results.values() for run in stored.runs if run.group is not None)
+    groups: list[str | None] = [*dict.fromkeys(named)] or [None]
     key = _leading_key(results)
     group = liveliest_run(results[key], None).group if "padj" in results[key].runs[0].table else None
     return {"groups": groups, "first_key": key, "first_group": group or groups[0]}
