@@ -20,6 +20,25 @@ def test_a_strong_shared_course_is_no_difference(design):
     assert np.nanmean((lower > 0) | (upper < 0)) == pytest.approx(0.05, abs=0.015)
 
 
+@pytest.mark.parametrize("times", [[0, 1, 2, 4, 8], [0, 8]])
+def test_subjects_who_drift_from_their_baselines_make_no_offset(times):
+    rng = np.random.default_rng(5)
+    time, subject = np.tile(times, 12), np.repeat(np.arange(12), len(times))
+    level, slope = rng.normal(size=(2, 12, 20_000))[:, subject]
+    values = 0.3 * (rng.normal(size=level.shape) + level) + slope * time[:, None] / 8
+    group = np.where(time == 0, "start", np.where(subject < 6, "a", "b"))
+    found = analysed("compare_groups", make_adata(values, time, subject=subject, group=group, baseline="start"))
+    assert_null_ratios(found["pval"], 1.5, 2.5)
+    assert_null_ratios(found["pval_level"], 1.5, 2.5)
+
+
+def test_times_that_only_one_group_has_make_no_offset():
+    time = np.r_[np.tile([0, 1, 2, 4, 8], 4), np.tile([0, 1, 3, 6, 12], 4)]
+    values = np.random.default_rng(6).normal(size=(40, 20_000))
+    adata = make_adata(values, time, subject=np.repeat(np.arange(8), 5), group=np.repeat(["a", "b"], 20))
+    assert_null_ratios(analysed("compare_groups", adata)["pval_level"])
+
+
 @pytest.mark.filterwarnings("ignore::tsbridge.TsbridgeWarning")
 @pytest.mark.parametrize("design", ["independent", "crossed"])
 @pytest.mark.parametrize("depth_range", [1.5, 8])

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse, special
 
 from tsbridge._blocks import GeneBlocks, PerGene
-from tsbridge._types import Floats, Ints
+from tsbridge._types import Bools, Floats, Ints
 
 from .group_design import GroupDesign
 from .layout import Layout
@@ -53,15 +53,17 @@ def compare_groups(genes: GeneBlocks, design: GroupDesign, pooling: Pooling, con
         genes = genes.samples(design.treated)
     fitted = PooledModel.fit(genes, analysed.model, pooling)
     _, offsets, departures = analysed.stacked[1]
-    if analysed.series is None or analysed.baseline_anchors_subjects or len(analysed.layout.times) == 1:
-        tested = slice(offsets.start, departures.stop) if has_baseline else departures
-        course = fitted.test(tested, subjects_differ=True)
-        pval, level = course.pval, fitted.test(offsets, subjects_differ=True).pval
-    else:
-        course, level = fitted.test(departures, subjects_differ=True), _test_series_means(fitted, analysed)
+    has_series = analysed.series is not None and len(analysed.layout.times) > 1
+    level = _test_series_means(fitted, analysed) if has_series else fitted.test(offsets, subjects_differ=True).pval
+    at_once = has_baseline and (analysed.baseline_anchors_subjects or not has_series)
+    course = fitted.test(slice(offsets.start, departures.stop) if at_once else departures, subjects_differ=True)
+    pval = course.pval
+    if has_baseline and not at_once:
         # An offset and a change of shape have different variances, so they are tested apart and joined by Simes.
-        joined = np.fmin(2 * np.fmin(course.pval, level), np.fmax(course.pval, level))
-        pval = joined if has_baseline else course.pval
+        pval = np.fmin(2 * np.fmin(pval, level), np.fmax(pval, level))
+    elif at_once and departures.start == departures.stop:
+        # One time after the baseline leaves nothing but the offset.
+        pval = level
     if analysed.series is not None and analysed.is_factorial:
         differences = _time_by_time(genes, analysed, pooling, confidence)
     else:
@@ -78,25 +80,32 @@ def _test_series_means(fitted: PooledModel, design: GroupDesign) -> Floats:
     additive = np.column_stack([columns[:, shared], design.offsets / np.linalg.norm(design.offsets, axis=0)])
     is_shared = np.arange(additive.shape[1]) < shared.stop
     model = LinearModel.of(additive, series, layout.subject)
-    means = fitted.genes.map(_series_means, model, additive * is_shared, series, PerGene(fitted.ratio))
-    first = np.unique(series, return_index=True)[1]
-    members = _membership(series)
-    summary = Layout.of(
-        np.zeros(len(first)), layout.subject[first], members @ layout.covariates / members.sum(axis=1)[:, None]
-    )
+    compared, first = np.unique(series[design.comparable], return_index=True)
+    first = np.flatnonzero(design.comparable)[first]
+    members, anchors = (_membership(series, among)[compared] for among in (design.comparable, ~design.treated))
+    means = fitted.genes.map(_series_means, model, additive * is_shared, members, anchors, PerGene(fitted.ratio))
+    covariates = members @ layout.covariates / members.sum(axis=1)[:, None]
+    summary = Layout.of(np.zeros(len(first)), layout.subject[first], covariates)
     columns, (_, offsets) = stack_terms(summary.nuisance, design.offsets[first])
     blocks = GeneBlocks.of(means.values.T, means.weights.T, n_jobs=fitted.genes.n_jobs)
     return term_test(blocks, LinearModel.of(columns, summary.series), offsets, fitted.pooling).pval
 
 
-def _membership(series: Ints) -> sparse.csr_array:
-    return sparse.csr_array((np.ones(len(series)), (series, np.arange(len(series)))))
+def _membership(series: Ints, among: Bools) -> sparse.csr_array:
+    return sparse.csr_array((among.astype(np.float64), (series, np.arange(len(series)))))
 
 
 @np.errstate(divide="ignore", invalid="ignore")
 def _series_means(
-    values: Floats, weights: Floats | None, model: LinearModel, shared: Floats, series: Ints, ratio: Floats
+    values: Floats,
+    weights: Floats | None,
+    model: LinearModel,
+    shared: Floats,
+    members: sparse.csr_array,
+    anchors: sparse.csr_array,
+    ratio: Floats,
 ) -> _SeriesMeans:
+    """Each series' mean over its `members`, less the level that its baseline sample among `anchors` predicts."""
     # The shared course is taken from within series where it can be, or it would soak up their differences.
     cautious = 10 * ratio + 10 / (1 if weights is None else np.nanmean(weights, axis=0))
     rows, row_of_sample = np.unique(shared.round(12), axis=0, return_inverse=True)
@@ -104,11 +113,12 @@ def _series_means(
         values - gene_level(values) - project(values, weights, model, cautious, rows).estimates().T[row_of_sample]
     )
     share = np.where(np.isnan(left), 0, 1.0 if weights is None else weights)
-    members = _membership(series)
-    total = members @ share
-    precision = total / (1 + ratio * total)
+    weighted, total = np.nan_to_num(left) * share, members @ share
+    unknown_level = ratio / (1 + ratio * (anchors @ share))
+    means = members @ weighted / total - unknown_level * (anchors @ weighted)
+    precision = total / (1 + unknown_level * total)
     # Only the relative weights are used: the ratio was estimated from these very means.
-    return _SeriesMeans((members @ (np.nan_to_num(left) * share) / total).T, (precision / precision.max(axis=0)).T)
+    return _SeriesMeans(means.T, (precision / precision.max(axis=0)).T)
 
 
 def _time_by_time(genes: GeneBlocks, design: GroupDesign, pooling: Pooling, confidence: float) -> Differences:

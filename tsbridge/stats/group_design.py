@@ -73,6 +73,17 @@ class GroupDesign:
         replicated = self.treated.sum() >= 1.5 * len(cells)
         return len(self.times) < 3 or (replicated and len(self.times) <= min(MAX_TIMES_AS_FACTOR, len(cells) - 2))
 
+    @cached_property
+    def comparable(self) -> Bools:
+        """Each group's samples from when another was sampled too. A group that has none keeps them all."""
+        time, comparable = self.layout.time, np.zeros(len(self.group), dtype=bool)
+        for group in range(self.n_groups):
+            others = time[self.treated & (self.group != group)]
+            met = np.isin(time, others) if self.is_factorial else (others.min() <= time) & (time <= others.max())
+            own = self.group == group
+            comparable |= own & met if met[own].any() else own
+        return comparable
+
     @property
     def reported_times(self) -> Floats:
         if len(self.times) <= MAX_TIMES_AS_FACTOR:
