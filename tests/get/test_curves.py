@@ -65,5 +65,5 @@ def test_mistakes_are_named(study):
     with pytest.raises(tsb.TsbridgeError, match="finite numbers"):
         tsb.get.curves(study, "growth_curve", times=["2h"])
     independent = tsb.tl.growth_curve(tsb.datasets.simulate(5, n_replicates=3), copy=True)
-    with pytest.raises(tsb.TsbridgeError, match="seen more than once"):
+    with pytest.raises(tsb.TsbridgeError, match="with repeat visits"):
         tsb.get.subject_curves(independent, "growth_curve")

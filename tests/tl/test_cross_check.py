@@ -37,6 +37,11 @@ def test_a_wrong_result_is_caught(adata, slot, column):
     assert not table["agrees"].all()
 
 
+def test_dropped_samples_do_not_pass_for_disagreement(adata):
+    with pytest.raises(tsb.TsbridgeError, match="are left"):
+        check(adata[adata.obs["subject"] != adata.obs["subject"].iloc[0]])
+
+
 def test_refusals(adata):
     with pytest.raises(tsb.TsbridgeError, match="Name another"):
         check(adata, backend="batched")

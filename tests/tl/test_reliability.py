@@ -97,6 +97,13 @@ def test_masks_threads_and_seeds():
     assert reliability(adata, "quadratic", mask_var=np.arange(300) < 5).count() == 5
 
 
+def test_dropped_samples_do_not_pass_for_unreliability():
+    adata = study()
+    tsb.tl.quadratic(adata)
+    with pytest.raises(tsb.TsbridgeError, match="came from 30 samples, and 24 are left"):
+        reliability(adata[adata.obs["time"] < 8].copy(), "quadratic")
+
+
 def test_needs_labels():
     adata = study()
     tsb.tl.anova(adata)

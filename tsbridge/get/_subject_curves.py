@@ -5,9 +5,8 @@ import pandas as pd
 from anndata import AnnData
 from numpy.typing import ArrayLike
 
-from tsbridge._adata.expression import get_matrix
 from tsbridge._adata.fitted_curves import FittedCurves, check_times, load_curves
-from tsbridge._blocks import GeneBlocks
+from tsbridge._adata.tested import tested_values
 from tsbridge._errors import TsbridgeError
 from tsbridge.stats.subject_effects import subject_coefficients
 
@@ -43,20 +42,18 @@ def subject_curves(
     A long table: ``gene``, ``group`` if there are groups, ``subject``, ``time`` and ``mean``.
     """
     parts = load_curves(adata, key, genes, group, ("growth_curve",))
-    return pd.concat([_predict(adata, part, times) for part in parts], ignore_index=True)
+    return pd.concat([_predict(adata, key, part, times) for part in parts], ignore_index=True)
 
 
-def _predict(adata: AnnData, fitted: FittedCurves, times: ArrayLike | None) -> pd.DataFrame:
-    course, params = fitted.require_course(), fitted.stored.params
+def _predict(adata: AnnData, key: str, fitted: FittedCurves, times: ArrayLike | None) -> pd.DataFrame:
+    course = fitted.require_course()
     if course.subjects is None or fitted.run.info["random"] == "none":
         raise TsbridgeError(
-            f"There are no subjects' curves{course.where}: that takes subjects seen more than once."
+            f"There are no subjects' curves{course.where}: that takes two or more subjects, with repeat visits."
         )
     names, subject = np.unique(course.subjects, return_inverse=True)
-    weights = get_matrix(adata, params["weights"]) if "weights" in params else None
     rising, position = np.unique(fitted.genes, return_inverse=True)
-    genes = GeneBlocks.of(get_matrix(adata, params.get("layer")), weights)
-    values, weights = course.restrict(genes).select(rising).read()
+    values, weights = tested_values(adata, key, fitted.run).select(rising).read()
     values, weights = values[:, position], None if weights is None else weights[:, position]
     basis = fitted.basis(course.layout.time)
     residuals = values - fitted.mean(basis).T

@@ -6,11 +6,10 @@ from typing import Self
 import numpy as np
 from anndata import AnnData
 
-from tsbridge._adata.expression import get_matrix
 from tsbridge._adata.fitted_curves import load_curves
 from tsbridge._adata.labels import course_of
-from tsbridge._adata.slots import Run, load_runs
-from tsbridge._blocks import GeneBlocks
+from tsbridge._adata.slots import Run
+from tsbridge._adata.tested import tested_values
 from tsbridge._errors import NotApplicableError
 from tsbridge._types import Bools, Floats
 from tsbridge.stats.clustering import standardise
@@ -35,14 +34,6 @@ class Profiles:
         genes = chosen.copy()
         genes[chosen] = usable
         return cls(genes, points[usable], times, on)
-
-
-def tested_values(adata: AnnData, key: str, run: Run, n_jobs: int | None) -> GeneBlocks:
-    """The samples, layer and weights that a stored test saw."""
-    params = load_runs(adata, key).params
-    weights = get_matrix(adata, params["weights"]) if "weights" in params else None
-    genes = GeneBlocks.of(get_matrix(adata, params.get("layer")), weights, n_jobs=n_jobs)
-    return course_of(adata, key, run).restrict(genes)
 
 
 def read_profiles(adata: AnnData, key: str, run: Run, chosen: Bools, on: str, n_jobs: int | None) -> Profiles:
