@@ -85,5 +85,5 @@ def test_only_the_order_of_times_matters_and_threads_do_not():
 
 
 def test_unreplicated_times_cannot_serve():
-    with pytest.raises(tsb.NotApplicableError, match="needs replicates"):
+    with pytest.raises(tsb.NotApplicableError, match="needs replicates to estimate the noise"):
         tsb.tl.order_restricted(make_adata(planted(), np.arange(15)))

@@ -41,7 +41,7 @@ class _SeriesMeans:
 
 
 def analysed_design(design: GroupDesign) -> GroupDesign:
-    """A baseline that subjects in different groups do not each have for themselves cancels from every difference."""
+    """Without the baseline, unless it anchors each subject: otherwise it cancels from every difference."""
     if design.layout.series is None or design.baseline_anchors_subjects:
         return design
     return design.samples(design.treated)
@@ -72,7 +72,7 @@ def compare_groups(genes: GeneBlocks, design: GroupDesign, pooling: Pooling, con
 
 
 def _test_series_means(fitted: PooledModel, design: GroupDesign) -> Floats:
-    """An offset is a property of a whole series, so series are its replicates: paired, if subjects have several."""
+    """An offset belongs to a whole series, so series are its replicates: paired, if subjects have several."""
     layout, series = design.layout, design.series
     assert series is not None and layout.subject is not None
     columns, (shared, _, _) = design.stacked

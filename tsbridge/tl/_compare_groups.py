@@ -49,8 +49,8 @@ def compare_groups(
 
     Returns
     -------
-    Writes one table to ``.varm``: ``pval``, ``padj``, ``pval_level``, ``padj_level``, ``n_obs``, ``status``, and for
-    each other group and time ``diff_<group>_<time>`` with its interval in ``lower_...`` and ``upper_...``.
+    Writes one table to ``.varm``: ``pval``, ``padj``, ``pval_level``, ``padj_level``, ``n_obs``, ``status``,
+    and for each other group and time ``diff_<group>_<time>`` with its interval in ``lower_...`` and ``upper_...``.
     Headline columns go to ``.var``, and the parameters to ``.uns``.
     """
     require_level("confidence", confidence)

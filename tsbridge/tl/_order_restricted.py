@@ -94,14 +94,11 @@ def order_restricted(
 
 def _require_replicates(course: Course) -> None:
     layout = course.layout
-    if (
-        len(layout.times) > MAX_FREE_TIMES
-        or layout.within_df(np.c_[layout.time_indicators, layout.covariates]) < 2
-    ):
-        raise NotApplicableError(
-            f"order_restricted needs replicates at {MAX_FREE_TIMES} times or fewer, and there are "
-            f"{layout.n_samples} samples at {len(layout.times)} times{course.where}."
-        )
+    design = f"there are {layout.n_samples} samples at {len(layout.times)} times{course.where}"
+    if len(layout.times) > MAX_FREE_TIMES:
+        raise NotApplicableError(f"order_restricted takes up to {MAX_FREE_TIMES} distinct times, and {design}.")
+    if layout.within_df(np.c_[layout.time_indicators, layout.covariates]) < 2:
+        raise NotApplicableError(f"order_restricted needs replicates to estimate the noise from, and {design}.")
 
 
 def _compute(task: Task, *, alpha: float, n_boot: int, moderate: bool, rng: np.random.Generator) -> Outcome:

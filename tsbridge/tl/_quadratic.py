@@ -7,6 +7,7 @@ from anndata import AnnData
 from numpy.typing import ArrayLike
 
 from tsbridge._adata.courses import Course
+from tsbridge._adata.fitted_curves import triangle_columns
 from tsbridge._adata.gene_test import Outcome, Task, require_residual, run_gene_test
 from tsbridge._adata.options import require_count, stored_seed
 from tsbridge._errors import NotApplicableError, require_choice, require_level
@@ -108,7 +109,7 @@ def quadratic(
         require_residual("quadratic", course, np.vander(x - x.mean(), 3))
         if null == "bootstrap" and course.layout.series is not None:
             raise NotApplicableError(
-                "null='bootstrap' is for independent samples. With subjects, the default test allows for wild values."
+                "null='bootstrap' is for independent samples. With subjects, the default allows for wild values."
             )
 
     def compute(task: Task) -> Outcome:
@@ -143,8 +144,7 @@ def quadratic(
             "r2": curves.r2,
             "pval_lack_of_fit": tests.lack_of_fit,
         }
-        covariance = {f"cov_{i}{j}": curves.covariance[:, i, j] for i in range(3) for j in range(i, 3)}
-        fit = {"level": level, **covariance, "df": curves.df}
+        fit = {"level": level, **triangle_columns("cov", curves.covariance), "df": curves.df}
         return Outcome(table, fit=fit, info={"shift": auto_shift(layout.time), **tests.info})
 
     params: dict[str, object] = {
