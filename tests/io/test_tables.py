@@ -253,3 +253,52 @@ def test_real_tables_equal_pandas(data_dir, study):
     expression, samples = (pd.read_table(file, index_col=0) for file in files)
     np.testing.assert_allclose(adata.X, expression.T, rtol=1e-12)  # pandas 2 does not round correctly
     pd.testing.assert_frame_equal(adata.obs, samples.rename_axis(None))
+
+
+TWO_GENES = "A,1.5,2,3\nB,4,5.5,6\n"
+
+
+@pytest.mark.parametrize(
+    ("names", "pattern", "times"),
+    [
+        ("a_0h,a_0.5h,a_24h", r"_(?P<time>[0-9.]+)h", [0, 0.5, 24]),
+        ("r1.0h,r1.5h,r1.24h", r"\.(?P<time>\d+)h", [0, 5, 24]),
+        ("S0110,S0112,S0124", r"(?P<mouse>\d\d)(?P<time>\d\d)", [10, 12, 24]),
+        ("a_0h,a_0.5h,a_24h", r"(?P<time>\d+)h", None),
+        ("a_0h,a_0.5h,a_24h", r"_(?P<time>\d+)", None),
+        ("a0h,a6h,a24h", r"(?P<mouse>\w+)(?P<time>\d+)h", None),
+    ],
+)
+def test_a_pattern_must_take_the_whole_time(read, names, pattern, times):
+    arguments = {"matrix": f"gene,{names}\n{TWO_GENES}", "samples": None, "subject": None, "pattern": pattern}
+    if times is None:
+        with pytest.raises(tsb.TsbridgeError, match="only part of the number"):
+            read(**arguments)
+    else:
+        assert list(read(**arguments).obs["time"]) == times
+
+
+@pytest.mark.parametrize(
+    ("matrix", "samples", "message"),
+    [
+        ("gene,a,b,c\nTime,0,1,2\n" + TWO_GENES, "sample,time\na,0\nb,1\nc,2\n", "row 'Time' among its genes"),
+        ("a_0,a_1,a_2\n1.5,2,3\n4,5.5,6\n", None, "seems to have no gene names"),
+        ("gene,1,2,3\n" + TWO_GENES, ",mouse,time\n1,3,2\n2,2,1\n3,1,0\n", "in different orders"),
+        ("gene,a,b,c\n" + TWO_GENES, "time,dose\n0,1\n0,1\n1,2\n", "No column of samples.csv has the names"),
+        ("gene,a,b,c\n" + TWO_GENES, "sample,time\na,0\nb,null\nc,2\n", "null mark a missing value"),
+        ("time,analyte,value\n0,IL6,1\n1,il6,2\n2,IL6,3\n", None, "'IL6', 'il6'"),
+    ],
+)
+def test_what_would_be_misread_is_refused(read, matrix, samples, message):
+    with pytest.raises(tsb.TsbridgeError, match=message):
+        read(matrix, samples, subject=None)
+
+
+def test_genes_that_differ_in_case_are_kept_apart(read):
+    adata = read("time,gene,value\n0,dl,1\n0,Dl,2\n1,dl,3\n", None, subject=None)
+    assert list(adata.var_names) == ["dl", "Dl"]
+
+
+def test_a_last_row_of_means_is_no_gene(read):
+    with pytest.warns(tsb.TsbridgeWarning, match="last row"):
+        assert_clean(read(MATRIX + "Average,1,2,3,4\n"))

@@ -31,7 +31,7 @@ def resolve_design(
     time: str,
     subject: str | None = None,
     group: str | None = None,
-    covariates: str | Sequence[str] = (),
+    covariates: str | Sequence[str] | None = (),
     technical: str | None = None,
     baseline: object = None,
     time_unit: str | None = None,
@@ -41,14 +41,14 @@ def resolve_design(
     names = [covariates] if isinstance(covariates, str) else covariates
     design = Design(
         time=_find_column(obs, "time", time),
-        covariates=tuple(_find_column(obs, "covariate", name) for name in names),
-        baseline=None if baseline is None else str(baseline),
+        covariates=tuple(_find_column(obs, "covariate", name) for name in (() if names is None else names)),
         **{role: None if name is None else _find_column(obs, role, name) for role, name in roles.items()},
     )
     used = pd.Index([name for name in (design.time, design.subject, design.group) if name])
     if used.has_duplicates:
         raise TsbridgeError(f"Column {used[used.duplicated()][0]!r} is given two roles in the design.")
-    return replace(design, time_unit=parse_times(obs[design.time], time_unit)[1])
+    label = None if baseline is None else _group_label(obs.get(design.group), baseline)
+    return replace(design, baseline=label, time_unit=parse_times(obs[design.time], time_unit)[1])
 
 
 def store_design(adata: AnnData, design: Design) -> None:
@@ -71,6 +71,12 @@ def read_design(adata: AnnData) -> Design:
     return resolve_design(adata.obs, **stored)
 
 
+def _group_label(groups: pd.Series | None, label: object) -> str:
+    """A dose of 0 is the group '0.0' if other doses are fractions."""
+    known = set() if groups is None else set(groups.astype(str))
+    return f"{label}.0" if str(label) not in known and f"{label}.0" in known else str(label)
+
+
 def _find_column(obs: pd.DataFrame, role: str, name: str) -> str:
     wanted = str(name).strip().casefold()
     found = [c for c in obs.columns if c == name] or [c for c in obs.columns if str(c).casefold() == wanted]
@@ -84,5 +90,8 @@ def _find_column(obs: pd.DataFrame, role: str, name: str) -> str:
     if column.dtype.kind == "O":
         blank = blank | (column.astype(str).str.strip() == "").to_numpy()
     if blank.any():
-        raise TsbridgeError(f"Column {found[0]!r} has no {role} for sample {listing(obs.index[blank])}.")
+        raise TsbridgeError(
+            f"Column {found[0]!r} has no {role} for sample {listing(obs.index[blank])}. "
+            "In a file, NA and null mark a missing value, and cannot be labels."
+        )
     return found[0]

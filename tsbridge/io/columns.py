@@ -28,6 +28,11 @@ SAMPLE_TRAIT = _names(
 )
 
 
+def describes_genes(column: str) -> bool:
+    """Such a column is no sample, even if it holds numbers."""
+    return fold(column) in (*GENE, *ANNOTATION)
+
+
 def usual_column(header: Sequence[str], names: Collection[str], taken: Collection[int] = ()) -> int | None:
     """The position of the column with the likeliest of these names."""
     folded = {fold(name): at for at, name in reversed(list(enumerate(header))) if at not in taken}

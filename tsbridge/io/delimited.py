@@ -10,7 +10,7 @@ from tsbridge._errors import TsbridgeError, listing, warn
 
 from .assemble import assemble
 from .cells import could_be_values, fold, mostly_numbers, resembles_number, typed
-from .columns import ANNOTATION, GENE, VALUE, named_column, usual_column
+from .columns import GENE, VALUE, describes_genes, named_column, usual_column
 from .long import read_by_rows
 from .samples import Samples, bam_name, name_key
 from .table import Body, Table
@@ -45,6 +45,9 @@ def read_delimited(
     ]
     if named is None:
         named = _gene_column(table, sorted(set(range(len(header))).difference(numeric)))
+    if gene is None and not listed:
+        _require_gene_names(table, named)
+    _refuse_design_rows(table, named, design)
     adata = read_matrix(table, numeric, named)
     return _without_counters(adata, table.text.name)
 
@@ -65,7 +68,7 @@ def _annotation(table: Table, body: Body, gene: int) -> pd.DataFrame:
 
 def _is_sample(name: str, cells: Sequence[str], *, all_listed: bool) -> bool:
     """A column of numbers that the sample table lacks counts too, so that it is reported and not lost."""
-    if fold(name) in ANNOTATION or fold(name) in GENE:
+    if describes_genes(name):
         return False
     return mostly_numbers(cells) or (bool(name) and not all_listed and could_be_values(cells))
 
@@ -78,7 +81,7 @@ def _has_samples_in_rows(table: Table, samples: Samples | None, design: Mapping[
 
 
 def _names_genes(column: str) -> bool:
-    return fold(column) in (*GENE, *ANNOTATION, "name", "") or fold(column).endswith("id")
+    return describes_genes(column) or fold(column) in ("name", "") or fold(column).endswith("id")
 
 
 def _counts(cells: Sequence[str]) -> bool:
@@ -94,6 +97,26 @@ def _gene_column(table: Table, labelled: Sequence[int]) -> int:
         return 0
     usual = usual_column(table.header, GENE, taken=set(range(len(table.header))) - set(labelled))
     return next((at for at in labelled if any(preview[at])), labelled[0]) if usual is None else usual
+
+
+def _require_gene_names(table: Table, gene: int) -> None:
+    """In a table of numbers alone, the first sample would be lost as names."""
+    name, cells = table.header[gene], table.preview[gene]
+    if not _names_genes(name) and all(map(resembles_number, cells)) and not all(map(str.isdigit, cells)):
+        raise TsbridgeError(
+            f"{table.text.name} seems to have no gene names: column {name!r} holds {listing(cells[:3])}. "
+            f"Add a column of names or, if these are names, pass gene={name!r}."
+        )
+
+
+def _refuse_design_rows(table: Table, gene: int, design: Mapping[str, Any]) -> None:
+    """A second header of times would be tested as a gene, and found to change."""
+    for cell in table.preview[gene][:5]:
+        if fold(cell) in ("time", "timepoint", fold(str(design.get("time", "time")))):
+            raise TsbridgeError(
+                f"{table.text.name} has a row {cell!r} among its genes. Remove it, and give the times in a "
+                "table of samples (samples=, --samples)."
+            )
 
 
 def _without_counters(adata: AnnData, where: str) -> AnnData:

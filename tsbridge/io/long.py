@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from tsbridge._errors import TsbridgeError, warn
+from tsbridge._errors import TsbridgeError, listing, warn
 from tsbridge._types import Floats
 
 from . import limits
@@ -75,6 +75,17 @@ def _refuse_hidden_genes(labels: pd.DataFrame, key: list[str], where: str) -> No
             )
 
 
+def _refuse_two_spellings(genes: pd.Index, matrix: Floats, where: str) -> None:
+    """Some genes do differ only in case, as the fly's dl and Dl, but then samples have both."""
+    folded = genes.str.casefold()
+    for name in folded[folded.duplicated()].unique():
+        if np.isfinite(matrix[:, folded == name]).sum(axis=1).max() == 1:
+            raise TsbridgeError(
+                f"{where} has the names {listing(genes[folded == name])}, and no sample has more than one of "
+                "them. Spell them alike if they are one, or give them clearly different names."
+            )
+
+
 def _sample_names(labels: pd.DataFrame, key: list[str], sample: str | None) -> pd.Index:
     if sample is not None and labels[sample].is_unique:
         return pd.Index(labels[sample])
@@ -99,6 +110,7 @@ def _pivot(
     means = pd.Series(values).groupby(rows * len(genes) + columns).mean()
     matrix = np.full((rows.max() + 1, len(genes)), np.nan)
     matrix.flat[means.index] = means
+    _refuse_two_spellings(genes, matrix, where)
     obs = constant_within(labels.drop(columns=gene), rows)
     var = constant_within(labels.drop(columns=[gene, *obs]), columns)
     obs = typed(obs).set_axis(_sample_names(obs, key, sample))

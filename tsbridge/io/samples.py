@@ -62,6 +62,11 @@ class Samples:
     def join(self, obs: pd.DataFrame, where: str) -> pd.DataFrame:
         """`obs` with this table's columns and its spelling of the names."""
         column, listed = self.best_match(obs.index)
+        if listed.has_duplicates and not listed.map(name_key).isin(obs.index.map(name_key)).any():
+            raise TsbridgeError(
+                f"No column of {self.where} has the names of the samples in {where}, such as "
+                f"{listing(obs.index[:3])}. Samples are matched by name, never by position."
+            )
         require_sample_names(listed, self.where)
         ours, theirs = listed, obs.index
         if set(ours) != set(theirs) and listed.map(name_key).is_unique and theirs.map(name_key).is_unique:
@@ -70,12 +75,25 @@ class Samples:
         if any(len(names) for names, _ in strays):
             sides = [f"Only in {place}: {listing(names)}." for names, place in strays if len(names)]
             raise TsbridgeError(f"The samples of {where} and {self.where} do not match. {' '.join(sides)}")
+        self._refuse_rivals(column, listed)
         table = (typed(self.table) if self.is_text else self.table).set_axis(listed).iloc[ours.get_indexer(theirs)]
         if column is not None and (column == "column_1" or fold(str(column)) in SAMPLE[:4]):
             table = table.drop(columns=column)
         table = table.rename(columns=clean).rename_axis(None)
         own = obs.drop(columns=table.columns, errors="ignore").set_axis(table.index)
         return pd.concat([own, table], axis=1) if len(own.columns) else table.copy()
+
+    def _refuse_rivals(self, column: str | None, listed: pd.Index) -> None:
+        """Samples called 1, 2, 3 fit the row numbers as well as a column of animals in another order."""
+        if fold(str(column)) in SAMPLE:
+            return
+        for rival, names in self.candidates():
+            if set(names) == set(listed) and not names.equals(listed):
+                first, second = ("the index" if name is None else f"column {name!r}" for name in (column, rival))
+                raise TsbridgeError(
+                    f"In {self.where}, both {first} and {second} have the samples' names, in different orders. "
+                    "Put the right ones in a column called 'sample'."
+                )
 
 
 def name_key(name: str) -> str:
@@ -102,9 +120,24 @@ def apply_pattern(obs: pd.DataFrame, pattern: str) -> pd.DataFrame:
     if missed := [text for text in texts if not regex.search(text)]:
         titles = f" Titles are such as {listing(sources[-1], 3)}." if len(sources) > 1 else ""
         raise TsbridgeError(f"pattern={pattern!r} does not match sample {listing(missed)}.{titles}")
-    return typed(
-        pd.DataFrame([match.groupdict("") for match in map(regex.search, texts) if match], index=obs.index)
-    )
+    matches = [match for match in map(regex.search, texts) if match]
+    if "time" in regex.groupindex:
+        for match in matches:
+            _require_whole_time(match)
+    return typed(pd.DataFrame([match.groupdict("") for match in matches], index=obs.index))
+
+
+def _require_whole_time(match: re.Match[str]) -> None:
+    """A loose pattern finds 5 in '0.5h', and a greedy one finds 4 in '24h'."""
+    others = [name for name, text in match.groupdict("").items() if name != "time" and text.isdigit()]
+    edges = set(match.span("time")).difference(*map(match.span, others))  # '0124' may be subject 01 at time 24
+    point_separates = r"\." in match.re.pattern  # as in 'rep1.5h'
+    for number in re.finditer(r"\d+" if point_separates else r"\d+(?:\.\d+)?", match.string):
+        if any(number.start() < edge < number.end() for edge in edges):
+            raise TsbridgeError(
+                f"The pattern takes the time {match['time']!r} from {match.string!r}, which is only part of the "
+                f"number {number[0]}. Match all of it, as '_(?P<time>[0-9.]+)' would."
+            )
 
 
 def _names(labels: Iterable[object]) -> pd.Index:

@@ -20,6 +20,8 @@ from . import limits
 from .cells import MISSING, NotANumberError, clean, decimal_mark, fold, to_numbers
 from .text import Text
 
+_SUMMARIES = ("total", "totals", "sum", "grandtotal", "average", "mean")
+
 
 @dataclass(frozen=True)
 class Body:
@@ -79,7 +81,7 @@ class Table:
         if not n_rows:
             raise TsbridgeError(f"{self.text.name} has no rows of data.")
         if n_rows > 2 and labelled and _ends_in_total(labels[labelled[0]]):
-            warn(f"{self.text.name}: the last row holds totals, and was left out.")
+            warn(f"{self.text.name}: the last row holds totals or means, and was left out.")
             labels, n_rows = {at: cells[:-1] for at, cells in labels.items()}, n_rows - 1
             blocks = [block for block in blocks if block.shape[1]]
             blocks[-1] = blocks[-1][:, :-1]
@@ -179,7 +181,7 @@ def _reader(lines: Iterable[str], delimiter: str, quoted: bool) -> Any:
 
 
 def _ends_in_total(cells: Sequence[str]) -> bool:
-    return fold(cells[-1]) in ("total", "totals", "sum", "grandtotal") and cells.count(cells[-1]) == 1
+    return fold(cells[-1]) in _SUMMARIES and cells.count(cells[-1]) == 1
 
 
 def _join(blocks: list[Floats], n_rows: int) -> Floats:
