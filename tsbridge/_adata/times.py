@@ -23,6 +23,8 @@ _UNITS = {spelling: unit for unit, spellings in _SPELLINGS.items() for spelling 
 _LABEL = re.compile(r"(?:([a-z]+)[ _.]?\s*)?([-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?)[ _-]?\s*([a-z]+)?\.?")
 _DECIMAL_COMMA = re.compile(r"(?<=\d),(?=\d)(?!\d{3}(?!\d))")
 _DATE = re.compile(r"\d{1,4}([-/. ])(?:\d{1,2}|[A-Za-z]{3,9})\1\d{1,4}|[A-Za-z]{3,9} \d{1,2}, \d{4}")
+_COMPACT_DATE = re.compile(r"(?:19|20)\d\d(?:0[1-9]|1[0-2])(?:0[1-9]|[12]\d|3[01])(?:\.0)?")
+_HYPHENATED = re.compile(r"\s*[A-Za-z]+-\d")
 _DATE_FORMATS = (
     *("ISO8601", "%d/%m/%Y", "%m/%d/%Y", "%d-%m-%Y", "%m-%d-%Y", "%d.%m.%Y"),
     *("%d %b %Y", "%d %B %Y", "%d-%b-%Y", "%d-%b-%y", "%b %d, %Y", "%B %d, %Y"),
@@ -53,7 +55,8 @@ def parse_times(column: pd.Series, unit: str | None) -> tuple[Floats, str | None
 def holds_dates(column: pd.Series) -> bool:
     if column.dtype.kind in "iuf":
         # Spreadsheets count days from 1900, and people write 20240131.
-        return "date" in str(column.name).casefold() and bool(column.min() > 20_000)
+        serial = "date" in str(column.name).casefold() and bool(column.min() > 20_000)
+        return serial or (len(column) > 0 and all(_COMPACT_DATE.fullmatch(str(n)) for n in column.unique()))
     if column.dtype.kind in "Mm":
         return column.dtype.kind == "M"
     return bool(len(column) and _DATE.match(str(column.iloc[0]).strip()))
@@ -124,11 +127,22 @@ def _parse_labels(column: pd.Series, unit: str | None) -> tuple[Floats, str | No
             )
         if units and pair[1] is None and pair[0] != 0:
             raise TsbridgeError(f"{where}: {labels[code]!r} has no unit, while other times have one.")
+    if max((pair[0] for pair in parsed if pair), default=0) <= 0:
+        _refuse_hyphens(labels, column.name)
     if units and unit is None:
         unit = units.pop() if len(units) == 1 else "h"
     numbers = [n * SECONDS[own] / SECONDS[unit] if own and unit else n for n, own in filter(None, parsed)]
     # Rounding makes "6 min" and "0.1 h" one time.
     return np.array([float(f"{number:.12g}") for number in numbers])[codes], unit
+
+
+def _refuse_hyphens(labels: pd.Index, name: object) -> None:
+    """With no time above 0 beside it, 'day-3' is likelier day 3, and a minus would turn the course round."""
+    if hyphenated := list(filter(_HYPHENATED.match, labels)):
+        raise TsbridgeError(
+            f"Column {name!r}: in {hyphenated[-1]!r}, '-' could be a hyphen or a minus sign. "
+            "Write times as 'day 3' or 'day -3'."
+        )
 
 
 def _parse_label(label: str) -> tuple[float, str | None] | None:

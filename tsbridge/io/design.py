@@ -10,6 +10,7 @@ from anndata import AnnData
 
 from tsbridge._adata.courses import declare_design
 from tsbridge._adata.design import Design
+from tsbridge._adata.own_columns import with_columns
 from tsbridge._adata.record import read_record
 from tsbridge._adata.times import holds_dates, parse_dates, time_since
 from tsbridge._errors import TsbridgeError, close_matches, listing, require_choice
@@ -40,7 +41,6 @@ def design_columns(design: Mapping[str, Any]) -> list[str]:
 
 def settle_design(adata: AnnData, design: Mapping[str, Any], pattern: str | None, since: str | None) -> None:
     """Declare what was asked for. Without a time, the rest is added to the design that the file brought."""
-    require_choice("since", since, (None, "study", "subject"))
     if pattern is not None:
         found = apply_pattern(adata.obs, pattern)
         adata.obs = adata.obs.assign(**dict(found.items()))
@@ -49,11 +49,19 @@ def settle_design(adata: AnnData, design: Mapping[str, Any], pattern: str | None
         return
     if "time" not in design:
         design = given_design(read_record(adata, "design")) | dict(design)
+    adata.obs, design = interpret_design(adata.obs, design, since)
+    declare_design(adata, **design)
+
+
+def interpret_design(
+    obs: pd.DataFrame, design: Mapping[str, Any], since: str | None
+) -> tuple[pd.DataFrame, Mapping[str, Any]]:
+    """The table with dates as elapsed time and covariates as numbers, and the design in its own spelling."""
+    require_choice("since", since, (None, "study", "subject"))
     if "time" not in design:
         raise TsbridgeError(
-            f"Name the column of times with time=. The sample columns are: {listing(adata.obs, 30) or 'none'}."
+            f"Name the column of times with time=. The sample columns are: {listing(obs, 30) or 'none'}."
         )
-    obs = adata.obs
     columns = {role: _column(obs, role, design[role]) for role in ROLES if role in design}
     for role in columns.keys() - {"time"}:
         _require_one_spelling(columns[role])
@@ -62,12 +70,13 @@ def settle_design(adata: AnnData, design: Mapping[str, Any], pattern: str | None
     design |= {role: column.name for role, column in columns.items()}
     for column in covariates:
         if column.dtype.kind == "O" and not isinstance(column.dtype, pd.CategoricalDtype):
-            obs[column.name] = _numbers_or_labels(column)
+            obs = obs.assign(**{str(column.name): _numbers_or_labels(column)})
     if holds_dates(columns["time"]):
         unit = design.get("time_unit", "d")
-        obs["elapsed"] = time_since(parse_dates(columns["time"]), columns.get("subject"), since, unit)
+        elapsed = time_since(parse_dates(columns["time"]), columns.get("subject"), since, unit)
+        obs = with_columns(obs, {"elapsed": elapsed})
         design = {**design, "time": "elapsed", "time_unit": unit}
-    declare_design(adata, **design)
+    return obs, design
 
 
 def _column(obs: pd.DataFrame, role: str, name: str) -> pd.Series:
@@ -92,9 +101,16 @@ def _numbers_or_labels(column: pd.Series) -> pd.Series:
     if not mostly_numbers(cells) or any(map(LEADING_ZERO.match, cells)):
         return column
     try:
-        return pd.Series(to_numbers(cells), index=column.index)
+        numbers = to_numbers(cells)
     except NotANumberError as error:
         raise TsbridgeError(
             f"Covariate {column.name!r} is mostly numbers, but sample {column.index[error.position]!r} has "
             f"{cells[error.position]!r}. Correct it or, for a factor, use labels that are not numbers."
         ) from None
+    # Text that is all whole numbers came from Python or R, where batches are made text to make them a factor.
+    if all(map(str.isdigit, cells)) and len(set(cells)) > 2:
+        raise TsbridgeError(
+            f"Covariate {column.name!r} holds numbers as text, such as {cells[0]!r}. Make it numeric for a "
+            "slope, or categorical (in R, a factor) for an effect of each value."
+        )
+    return pd.Series(numbers, index=column.index)

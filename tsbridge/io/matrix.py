@@ -10,7 +10,8 @@ from tsbridge._errors import TsbridgeError
 from tsbridge._types import Floats
 
 from .assemble import assemble, require_sample_names
-from .cells import NotANumberError, clean, mostly_numbers, to_numbers
+from .cells import NotANumberError, clean, fold, mostly_numbers, to_numbers
+from .columns import GENE, describes_genes
 from .design import given_design, settle_design
 from .samples import Samples, name_key
 
@@ -30,7 +31,7 @@ def from_matrix(
     Parameters
     ----------
     expression
-        **Genes x samples**, indexed by gene. Columns of text go to ``.var``.
+        **Genes x samples**, indexed by gene. Columns of text, and those such as ``length``, go to ``.var``.
     samples
         One row for each sample, with its name in the index or in a column.
     pattern, since
@@ -51,7 +52,7 @@ def from_matrix(
     expression = expression.rename(columns=clean)
     require_sample_names(expression.columns, _WHERE)
     known = set(map(name_key, listed.best_match(expression.columns)[1])) if listed else set()
-    notes = [name for name, column in expression.items() if name_key(name) not in known and _is_text(column)]
+    notes = [name for name, column in expression.items() if name_key(name) not in known and _is_note(column)]
     var = expression[notes]
     numbers = expression.drop(columns=notes) if notes else expression
     genes = _gene_names(expression.index, var)
@@ -62,13 +63,19 @@ def from_matrix(
     return adata
 
 
-def _is_text(column: pd.Series) -> bool:
+def _is_note(column: pd.Series) -> bool:
+    if describes_genes(str(column.name)):
+        return True
     return column.dtype.kind not in "iuf" and not mostly_numbers(map(clean, column.dropna()[:200]))
 
 
 def _gene_names(index: pd.Index, var: pd.DataFrame) -> pd.Index:
-    """Row numbers give way to the first column of text."""
-    names = var.iloc[:, 0] if isinstance(index, pd.RangeIndex) and len(var.columns) else index
+    """Row numbers give way to a column of names. Once rows are dropped, they are no longer a RangeIndex."""
+    columns = [name for name, column in var.items() if fold(name) in GENE or column.dtype.kind not in "iuf"]
+    numbered = isinstance(index, pd.RangeIndex) or (
+        index.dtype.kind in "iu" and index.name is None and fold("".join(columns[:1])) in ("gene", "geneid")
+    )
+    names = var[columns[0]] if numbered and columns else index
     return pd.Index(["" if name is None or name is pd.NA or name != name else clean(name) for name in names])
 
 
