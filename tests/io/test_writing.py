@@ -8,6 +8,7 @@ from openpyxl.utils.escape import unescape
 from scipy import sparse
 
 import tsbridge as tsb
+from tsbridge._adata.design import read_design
 from tsbridge._adata.slots import Run, Stored, result_record, store_runs
 from tsbridge.io.results import write_table
 
@@ -117,3 +118,28 @@ def test_tsv_keeps_every_digit_and_runs_no_formula(adata, tmp_path, last):
     assert list(back.index) == ["SEPT2", "'=1+1", "'@SUM(A1)", "001", "--Control", last]
     for name in ("pval", "passed", "n_obs"):
         np.testing.assert_array_equal(back[name], table[name])
+
+
+def test_a_design_column_with_a_slash_is_found_again(tmp_path):
+    adata = tsb.datasets.simulate(6, n_subjects=4, times=(0, 1, 2))
+    adata.obs = adata.obs.assign(**{"t/h": adata.obs["time"], "mg/kg": np.arange(12.0) ** 2})
+    tsb.pp.setup(adata, time="t/h", covariates="mg/kg")
+    tsb.write(adata, tmp_path / "a.h5ad")
+    design = read_design(tsb.read(tmp_path / "a.h5ad"))
+    assert (design.time, design.covariates) == ("t_h", ("mg_kg",))
+    assert read_design(adata).time == "t/h"
+
+
+def test_entries_that_would_share_a_name_are_refused(adata, tmp_path):
+    adata.uns.update({"a/b": 1, "a_b": 2})
+    with pytest.raises(tsb.TsbridgeError, match="both be written as 'a_b'"):
+        tsb.write(adata, tmp_path / "a.h5ad")
+
+
+def test_reading_a_layer_keeps_the_others_and_drops_the_scale_of_x(adata, tmp_path):
+    adata.layers.update({"X": adata.X + 1, "other": adata.X + 2})
+    adata.uns["tsbridge"]["scale"] = {"scale": "as_is", "weights": "X"}
+    tsb.write(adata, tmp_path / "a.h5ad")
+    back = tsb.read(tmp_path / "a.h5ad", layer="other")
+    np.testing.assert_array_equal([back.layers["X-1"], back.layers["X"]], [adata.X, adata.X + 1])
+    assert "scale" not in back.uns["tsbridge"]

@@ -1,7 +1,7 @@
 """AnnData's own formats: `.h5ad` and zarr."""
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Any
@@ -15,9 +15,11 @@ from anndata.io import read_elem, write_elem
 
 from tsbridge._adata.derived import lazy_element
 from tsbridge._adata.expression import get_matrix
+from tsbridge._adata.record import read_record
 from tsbridge._errors import TsbridgeError
 
-from .assemble import require_sample_names, unique_genes
+from .assemble import numbered, require_sample_names, unique_genes
+from .design import ROLES
 from .limits import require_size
 
 _MAPPINGS = ("layers", "obsm", "varm", "obsp", "varp", "uns")
@@ -41,7 +43,8 @@ def read_anndata(path: Path, layer: str | None, *, backed: bool) -> AnnData:
     if layer is not None:
         adata.X, replaced = get_matrix(adata, layer).copy(), adata.X
         if replaced is not None:
-            adata.layers["X"] = replaced
+            adata.layers[numbered([*filter(None, adata.layers), "X"])[-1]] = replaced
+        adata.uns.get("tsbridge", {}).pop("scale", None)  # it describes the X that was replaced
     return adata
 
 
@@ -70,6 +73,8 @@ def _read_lazily(store: Any) -> AnnData:
 def write_h5ad(adata: AnnData, path: Path) -> None:
     """Slot by slot, since `AnnData.write_h5ad` changes the object and may choose encodings that R cannot read."""
     slots = {"X": adata.X, **{name: getattr(adata, name) for name in ("obs", "var", *_MAPPINGS)}}
+    if design := read_record(adata, "design"):
+        slots["uns"] = {**adata.uns, "tsbridge": {**adata.uns["tsbridge"], "design": _portable_design(design)}}
     if adata.raw is not None:
         slots["raw"] = {"X": adata.raw.X, "var": adata.raw.var, "varm": adata.raw.varm}
     with h5py.File(path, "w") as file:
@@ -86,7 +91,8 @@ def write_h5ad(adata: AnnData, path: Path) -> None:
 
 def _portable(value: Any) -> Any:
     if isinstance(value, Mapping):
-        return {_key(key): _portable(item) for key, item in value.items() if not (key is None or item is None)}
+        items = {key: item for key, item in value.items() if not (key is None or item is None)}
+        return dict(zip(_keys(items), map(_portable, items.values()), strict=True))
     if isinstance(value, pd.DataFrame):
         return _portable_table(value)
     return list(value) if isinstance(value, tuple) else value
@@ -97,10 +103,23 @@ def _key(name: object) -> str:
     return str(name).replace("/", "_")
 
 
-def _portable_table(table: pd.DataFrame) -> pd.DataFrame:
-    names = pd.Index([_key(name) for name in table.columns])
+def _keys(labels: Iterable[object]) -> pd.Index:
+    names = pd.Index([_key(name) for name in labels])
     if names.has_duplicates:
-        raise TsbridgeError(f"Two columns would both be written as {names[names.duplicated()][0]!r}. Rename one.")
+        raise TsbridgeError(f"Two names would both be written as {names[names.duplicated()][0]!r}. Rename one.")
+    return names
+
+
+def _portable_design(design: Mapping[str, Any]) -> dict[str, Any]:
+    """It must name the columns as they are written. The baseline is a label, and stays."""
+    written: dict[str, Any] = {role: _key(design[role]) for role in ROLES if role in design}
+    if "covariates" in design:
+        written["covariates"] = [_key(name) for name in np.atleast_1d(design["covariates"])]
+    return {**design, **written}
+
+
+def _portable_table(table: pd.DataFrame) -> pd.DataFrame:
+    names = _keys(table.columns)
     index = table.index if table.index.dtype.kind in "iu" else _text_index(table.index)
     index = index.rename(None if index.name is None or index.name in names else _key(index.name))
     columns = (_portable_column(column) for _, column in table.items())
