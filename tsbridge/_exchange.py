@@ -9,12 +9,12 @@ import pandas as pd
 from anndata import AnnData
 
 from tsbridge import pp
+from tsbridge._adata.normalization import holds_result
 from tsbridge._adata.record import read_record
 from tsbridge._errors import TsbridgeError
 from tsbridge._workflow import check_request, run
 from tsbridge.io.design import design_columns, given_design, settle_design
 from tsbridge.io.samples import Samples
-from tsbridge.pp._normalize import _holds_result
 from tsbridge.r.arrays import NoPlaceError
 from tsbridge.r.containers import Items, Parts, take_apart
 from tsbridge.r.from_r import column_from_r, is_table, table_from_r
@@ -104,7 +104,7 @@ def _require_usable(design: Mapping[str, Any], parts: Parts) -> None:
 def _require_fresh(adata: AnnData, name_of_x: str, first_assay: str) -> None:
     """R users change `assay(x)`, which is the input, and would not expect a test of its earlier logarithm."""
     record = read_record(adata, "scale")
-    if record.get("layer") == first_assay and not _holds_result(adata, record):
+    if record.get("layer") == first_assay and not holds_result(adata, record):
         raise TsbridgeError(
             f"The assay {name_of_x!r} was made from {first_assay!r}, and one of them has changed since. Pass "
             f"assay = {first_assay!r} to normalise again, or assay = {name_of_x!r} to test it as it is."

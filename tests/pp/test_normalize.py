@@ -215,11 +215,30 @@ def test_every_kind_of_matrix_gives_the_same(tmp_path, monkeypatch, form):
     assert path.read_bytes() == stored
 
 
-@pytest.mark.parametrize(("n_genes", "columns"), [(1000, {}), (30, {"n_cells": 50})])
-def test_counts_without_zeros_are_still_corrected_for_depth(n_genes, columns):
+@pytest.mark.parametrize(("n_genes", "summed"), [(1000, False), (30, True)])
+def test_counts_without_zeros_are_still_corrected_for_depth(n_genes, summed):
     depth = np.geomspace(1, 2.5, 8)[:, None]
     counts = np.random.default_rng(0).poisson(depth * np.geomspace(50, 5000, n_genes))
     adata = make_adata(counts, np.arange(8) % 4)
-    adata.obs = adata.obs.assign(**columns)
+    if summed:
+        adata.obs["sample"] = adata.obs_names
+        adata = tsb.pp.pseudobulk(adata, sample="sample", min_cells=1)
     tsb.pp.normalize(adata)
     assert np.ptp(adata.X.mean(axis=1)) < 0.1
+
+
+def test_the_users_library_sizes_are_kept():
+    adata = counts()
+    adata.obs["library_size"] = 7
+    with pytest.warns(tsb.TsbridgeWarning, match="library_size_input"):
+        tsb.pp.normalize(adata)
+    tsb.pp.normalize(adata, voom=True)
+    assert list(adata.obs.filter(like="library")) == ["library_size", "library_size_input"]
+    assert set(adata.obs["library_size_input"]) == {7}
+
+
+def test_a_column_of_cell_numbers_does_not_make_concentrations_counts():
+    adata = make_adata(np.random.default_rng(0).lognormal(6, 1, (12, 10)), TIME)
+    adata.obs["n_cells"] = 1e6
+    tsb.pp.normalize(adata)
+    assert record(adata)["scale"] == "linear"

@@ -62,3 +62,34 @@ def test_refusals():
     ]:
         with pytest.raises(tsb.TsbridgeError, match=message):
             tsb.pp.pseudobulk(adata, **options)
+
+
+def late_b_cells():
+    adata = cells()
+    return adata[(adata.obs["type"] != "B") | (adata.obs["time"] > 0)].copy()
+
+
+def test_all_cell_types_count_dates_from_the_same_one():
+    adata = late_b_cells()
+    adata.obs["date"] = pd.to_datetime(adata.obs["time"], unit="D")
+    bulks = tsb.pp.pseudobulk(adata, sample=["donor", "date"], by="type", time="date", subject="donor")
+    assert set(bulks["B"].obs["elapsed"]) == {6, 24}
+
+
+def test_a_cell_type_without_the_baseline_does_not_stop_the_others():
+    adata = late_b_cells()
+    adata.obs["arm"] = np.where(adata.obs["time"] == 0, "start", "treated")
+    design = {"sample": ["donor", "time"], "by": "type", "time": "time", "group": "arm"}
+    with pytest.warns(tsb.TsbridgeWarning, match="no design is declared for 'B'"):
+        bulks = tsb.pp.pseudobulk(adata, **design, baseline="start")
+    assert ["design" in bulk.uns["tsbridge"] for bulk in bulks.values()] == [False, True]
+    with pytest.raises(tsb.TsbridgeError, match="not among the groups"):
+        tsb.pp.pseudobulk(adata, **design, baseline="typo")
+
+
+@pytest.mark.parametrize("form", [sparse.csr_matrix, np.array])
+def test_cells_scaled_to_one_depth_are_refused(form):
+    adata = cells(np.array)
+    adata.X = form(adata.X / adata.X.sum(axis=1, keepdims=True) * 1e4)
+    with pytest.raises(tsb.TsbridgeError, match="logged or scaled"):
+        tsb.pp.pseudobulk(adata, sample="donor")

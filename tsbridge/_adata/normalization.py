@@ -58,6 +58,17 @@ def log_scale(record: Mapping[str, Any], obs: pd.DataFrame | Mapping[str, Floats
     return LogScale.voom(libraries) if record["voom"] else LogScale.cpm(libraries, record["mean_library"])
 
 
+def holds_result(adata: AnnData, earlier: Mapping[str, Any]) -> bool:
+    """Whether X is still what an earlier call made of its input. The user may have replaced it since."""
+    if adata.X is None or earlier.get("layer", "") not in adata.layers:
+        return False
+    if earlier["scale"] == "counts" and not {"library_size", "norm_factor"} <= set(adata.obs):
+        return False
+    spread = slice(None, None, adata.n_vars // 1000 + 1) if isinstance(adata.X, np.ndarray) else slice(1000)
+    now, before = (GeneBlocks.of(m).select(spread).read()[0] for m in (adata.X, adata.layers[earlier["layer"]]))
+    return np.allclose(now, log_scale(earlier, adata.obs)(before), atol=1e-4, equal_nan=True)
+
+
 def describe_samples(adata: AnnData) -> str:
     """What the filter, the factors and the weights depend on, beside the counts."""
     design = read_record(adata, "design")
@@ -66,7 +77,7 @@ def describe_samples(adata: AnnData) -> str:
 
 
 def _choose_scale(adata: AnnData, genes: GeneBlocks, looks: Looks, extremes: Extremes) -> str:
-    if looks in ("counts", "linear") and "n_cells" in adata.obs:
+    if looks in ("counts", "linear") and read_record(adata, "pseudobulk"):
         return "counts"  # sums of cells, with or without zeros
     if looks == "ratios":
         raise TsbridgeError(

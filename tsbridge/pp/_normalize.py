@@ -2,13 +2,13 @@ import logging
 from collections.abc import Mapping
 from typing import Any, Literal
 
-import numpy as np
 from anndata import AnnData
 
 from tsbridge._adata.derived import derive, make_writable, same_values
 from tsbridge._adata.expression import LOW_EXPRESSION, get_matrix
-from tsbridge._adata.normalization import Plan, describe_samples, log_scale, plan_normalization
+from tsbridge._adata.normalization import Plan, describe_samples, holds_result, log_scale, plan_normalization
 from tsbridge._adata.options import copy_of
+from tsbridge._adata.own_columns import with_columns
 from tsbridge._adata.record import read_record, update_record
 from tsbridge._adata.scale import detect_scale
 from tsbridge._blocks import GeneBlocks
@@ -63,7 +63,7 @@ def normalize(
     if copy:
         adata = copy_of(adata)
     earlier = read_record(adata, "scale")
-    if layer is None and _holds_result(adata, earlier):
+    if layer is None and holds_result(adata, earlier):
         if scale == "as_is" or (scale == voom == "auto" and _is_current(adata, earlier)):
             return adata if copy else None
         layer, scale = earlier["layer"], earlier["scale"] if scale == "auto" else scale
@@ -71,17 +71,6 @@ def normalize(
         _apply(adata, plan, layer, n_jobs)
         logging.getLogger("tsbridge").info("normalize: %s", plan.record["summary"])
     return adata if copy else None
-
-
-def _holds_result(adata: AnnData, earlier: Mapping[str, Any]) -> bool:
-    """Whether X is still what an earlier call made of its input. The user may have replaced it since."""
-    if adata.X is None or earlier.get("layer", "") not in adata.layers:
-        return False
-    if earlier["scale"] == "counts" and not {"library_size", "norm_factor"} <= set(adata.obs):
-        return False
-    spread = slice(None, None, adata.n_vars // 1000 + 1) if isinstance(adata.X, np.ndarray) else slice(1000)
-    now, before = (GeneBlocks.of(m).select(spread).read()[0] for m in (adata.X, adata.layers[earlier["layer"]]))
-    return np.allclose(now, log_scale(earlier, adata.obs)(before), atol=1e-4, equal_nan=True)
 
 
 def _is_current(adata: AnnData, earlier: Mapping[str, Any]) -> bool:
@@ -128,8 +117,9 @@ def _apply(adata: AnnData, plan: Plan, layer: str | None, n_jobs: int | None) ->
     if weights is not None:
         record["weights"] = _keep(adata, "voom_weights", weights)
     if plan.low_expression is not None:
-        adata.var = adata.var.assign(**{LOW_EXPRESSION: plan.low_expression})
-    adata.obs = adata.obs.assign(**plan.obs)
+        adata.var = with_columns(adata.var, {LOW_EXPRESSION: plan.low_expression})
+    is_ours = earlier.get("scale") == "counts"
+    adata.obs = adata.obs.assign(**plan.obs) if is_ours else with_columns(adata.obs, plan.obs)
     update_record(adata, "scale", record)
 
 
