@@ -5,8 +5,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from anndata import AnnData
-from anndata.utils import make_index_unique
 
+from tsbridge.io.assemble import numbered
 from tsbridge.io.matrix import from_matrix
 
 from ._cache import Pinned
@@ -86,7 +86,7 @@ def mcf7_estradiol() -> AnnData:
     names = [f"t{t}_r{r}" for t, r in zip(time, replicate, strict=True)]
     samples = pd.DataFrame({"time": time, "replicate": replicate, "specimen": specimen}, index=names)
     clones, descriptions = (table[name].to_numpy(dtype=str) for name in ("C1", "C2"))
-    expression = table.iloc[:, 2:].set_axis(names, axis=1).set_axis(make_index_unique(pd.Index(clones)))
+    expression = table.iloc[:, 2:].set_axis(names, axis=1).set_axis(numbered(clones.tolist()))
     adata = from_matrix(expression, samples, time="time", technical="specimen", time_unit="h")
     adata.var["clone_id"], adata.var["description"] = clones, descriptions
     return adata
