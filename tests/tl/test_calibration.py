@@ -5,7 +5,7 @@ import pytest
 
 import tsbridge as tsb
 from benchmarks import nulls
-from tests.helpers import analysed, assert_null_ratios
+from tests.helpers import analysed, assert_null_ratios, make_adata
 from tsbridge.stats.layout import Layout
 
 METHODS = ["growth_curve", "quadratic", "anova", "spline"]
@@ -85,5 +85,19 @@ def test_a_sparse_design_finds_and_names_genes_that_rise_and_fall():
     values[:, 100:200] += np.array([0, 1, 4, 6])[layout.time_index, None]
     found = analysed("growth_curve", nulls.as_adata(values, layout))
     assert found["power2"].isna().all()
-    assert (found["shape"].iloc[:100] == "peak").mean() > 0.9
-    assert (found["shape"].iloc[100:200] == "up").mean() > 0.95
+    assert (found["missed_turn"].iloc[:100] == "peak").mean() > 0.9
+    assert (found["shape"].iloc[100:200] == "up").all()
+    assert found["missed_turn"].iloc[100:].notna().mean() < 0.01
+
+
+def test_one_residual_degree_of_freedom():
+    layout, rng = Layout.of([0, 1, 2, 4]), np.random.default_rng(0)
+    studies = (nulls.as_adata(nulls.noise(layout, 8000, rng, prior_df=6), layout) for _ in range(20))
+    assert_null_ratios(np.concatenate([analysed("quadratic", adata)["pval"] for adata in studies]))
+
+
+def test_loocv_with_subjects_and_covariates():
+    layout, rng = nulls.cohort(8, range(5)), np.random.default_rng(0)
+    covariates = {f"c{number}": rng.normal(size=40) for number in range(6)}
+    adata = make_adata(nulls.noise(layout, 40_000, rng), layout.time, subject=layout.subject, **covariates)
+    assert_null_ratios(analysed("loocv", adata)["pval"])

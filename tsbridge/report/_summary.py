@@ -107,6 +107,8 @@ def _gene_tally(key: str, stored: Stored, run: Run) -> Tally:
         word = {"compare_groups": "differ in course", "normality": "not normal"}.get(stored.method, "significant")
         rule = "p" if stored.method == "quadratic" and "adjust" not in stored.params else "padj"
         found = f"{significant(stored, run).sum():,} {word} ({rule} <= {level(stored):g})"
+    if "missed_turn" in table and (turning := table["missed_turn"].count()):
+        found += f", of which {turning:,} turn and need order=2 (see missed_turn)"
     if "padj_level" in table:
         found += (
             f", {np.sum(table['padj_level'] <= level(stored)):,} in level, against {stored.params['reference']}"

@@ -6,7 +6,8 @@ import numpy as np
 
 from tsbridge._types import Floats, Ints
 
-SHAPES = ("flat", "up", "down", "peak", "trough")
+TURNS = ("peak", "trough")
+SHAPES = ("flat", "up", "down", *TURNS)
 LEAST_TURN = 0.2
 """A peak or trough needs both of its sides to cover this share of the curve's range."""
 

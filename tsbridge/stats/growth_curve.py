@@ -13,7 +13,7 @@ from tsbridge.lmm.backend import Backend
 from tsbridge.lmm.problem import Problem, beside, standardise
 from tsbridge.lmm.search import choose, refit
 
-from .curve_shape import SHAPES, describe_curves
+from .curve_shape import SHAPES, TURNS, describe_curves
 from .fractional_polynomial import TimeAxis, subject_basis
 from .layout import Layout
 from .status import Status
@@ -110,17 +110,16 @@ def fit_curves(genes: GeneBlocks, layout: Layout, families: Sequence[Family], ba
     )
 
 
-def describe_missed_turns(
+def missed_turns(
     curves: Curves, chosen: Bools, genes: GeneBlocks, layout: Layout, families: Sequence[Family], backend: Backend
-) -> None:
-    """Describe a chosen gene by its best curve in `families`, if that turns and fits clearly better."""
-    if not families or not chosen.any():
-        return
-    bent = fit_curves(genes.select(chosen), layout, families, backend)
-    turns = (bent.status == Status.OK) & (bent.shape >= SHAPES.index("peak"))
-    turns &= bent.aic < curves.aic[chosen] - CLEARLY_BETTER_AIC
-    for name in ("shape", "max_change", "peak_time"):
-        getattr(curves, name)[np.flatnonzero(chosen)[turns]] = getattr(bent, name)[turns]
+) -> Ints:
+    """Positions in `TURNS` for the chosen genes whose best curve in `families` turns and fits clearly better."""
+    turn = np.full(len(chosen), -1)
+    if families and chosen.any():
+        bent = fit_curves(genes.select(chosen), layout, families, backend)
+        better = (bent.status == Status.OK) & (bent.aic < curves.aic[chosen] - CLEARLY_BETTER_AIC)
+        turn[chosen] = np.where(better, np.maximum(bent.shape - SHAPES.index(TURNS[0]), -1), -1)
+    return turn
 
 
 def _fit_block(

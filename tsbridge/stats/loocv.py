@@ -89,7 +89,7 @@ def _score(values: Floats, _: Floats | None, layout: Layout) -> Scores:
     return Scores(score, exact, status, band.lower.T, band.upper.T, band.count.T.astype(np.int32), changing)
 
 
-def _without_covariates(values: Floats, layout: Layout) -> Floats:
+def _without_covariates(values: Floats, layout: Layout, *, again: bool = False) -> Floats:
     """Take off the covariates' effects, as fitted within subjects to a gene that does not change."""
     if not layout.covariates.shape[1]:
         return values
@@ -100,7 +100,16 @@ def _without_covariates(values: Floats, layout: Layout) -> Floats:
     # The ridge keeps a covariate that is constant within subjects out of the fit.
     products = within.mT @ within + 1e-10 * np.eye(covariates.shape[1])
     centred = np.nan_to_num(without_levels(values, None, layout))
-    return values - covariates @ (np.linalg.solve(products, within.mT) @ centred.T[:, :, None])[:, :, 0].T
+    slopes = np.linalg.solve(products, within.mT) @ centred.T[:, :, None]
+    if not again:
+        return values - (covariates @ slopes)[:, :, 0].T
+    # The score depends on how noise compares with the subjects' levels, and a first fit has set both already.
+    left = centred - (within @ slopes)[:, :, 0].T
+    return (
+        values
+        - centred
+        + left * np.linalg.norm(centred, axis=0) / np.maximum(np.linalg.norm(left, axis=0), 1e-300)
+    )
 
 
 def _plainly_changing(values: Floats, layout: Layout, score: Floats) -> Bools:
@@ -168,7 +177,7 @@ def _draw(values: Floats, _: Floats | None, layout: Layout, repeats: Ints, seeds
         chunk = sources[start : start + size]
         shuffled = np.empty((layout.n_samples, len(chunk)))
         _fill_shuffled(values, order, series, chunk, states, shuffled)
-        band = envelope(_without_covariates(shuffled, layout), layout)
+        band = envelope(_without_covariates(shuffled, layout, again=True), layout)
         scores[start : start + size] = attained_correlation(band, np.full(len(chunk), NULL_SEARCH))
     return scores
 

@@ -60,12 +60,30 @@ def _fit_prior(variance: Floats, df: Ints, abundance: Floats | None) -> tuple[Fl
     if abundance is not None and len(np.unique(abundance)) > 3:
         basis = orthonormal_basis(np.column_stack([basis, natural_spline(abundance, 3)]))
     centre = basis @ (basis.T @ logs)
+    if df.max() == 1:
+        return _fit_prior_to_single_df(variance, np.exp(centre))
     excess = np.sum((logs - centre) ** 2) / (len(logs) - basis.shape[1])
     excess -= special.polygamma(1, half)[position].mean()
     if excess <= 0:
         return (np.exp(centre) if abundance is not None else np.full(len(logs), variance.mean())), np.inf
     half_prior = _inverse_trigamma(excess)
     return np.exp(centre + special.digamma(half_prior) - np.log(half_prior)), 2 * half_prior
+
+
+def _fit_prior_to_single_df(variance: Floats, trend: Floats) -> tuple[Floats, float]:
+    """On one degree of freedom the logs are ruled by values near 0, and overstate the prior. Roots are not."""
+    halves = np.geomspace(0.6, 50, 400)
+
+    def moment(power: float) -> Floats:
+        """Of an F variable on 1 and 2 x halves degrees of freedom."""
+        return (2 * halves) ** power * special.poch(0.5, power) * special.poch(halves, -power)
+
+    roots = (variance / trend) ** 0.2
+    seen, expected = np.mean(roots**2) / roots.mean() ** 2, moment(0.4) / moment(0.2) ** 2
+    # The estimate is rough, and too tight a prior is the costly error, so it is loosened by one standard error.
+    seen += np.std((roots / roots.mean() - seen) ** 2) / np.sqrt(len(roots))
+    half = np.interp(seen, expected[::-1], halves[::-1])
+    return trend * (roots.mean() / np.interp(half, halves, moment(0.2))) ** 5, float(2 * half)
 
 
 def _inverse_trigamma(value: float) -> float:

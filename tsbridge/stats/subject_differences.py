@@ -7,7 +7,7 @@ import numpy as np
 from tsbridge._types import Bools, Floats, Ints
 
 from . import inflation
-from .moderation import Variances
+from .moderation import MIN_GENES_TO_POOL, Variances
 from .projection import Amplitudes, Squares
 
 VARIABLE_SHARE = 0.25
@@ -22,11 +22,23 @@ class Differences:
     leverage: Floats
     which_prior: Ints
     priors: tuple[Floats, ...]
+    """Empty if nothing was learned."""
+
+    def df(self, residual: Variances) -> Floats:
+        if self.priors:
+            return residual.df + self.squares.df
+        return np.where(self.squares.df > 0, self.squares.df / np.sqrt(np.maximum(self.leverage, 1)), residual.df)
 
     def variance_of_curve(self, residual: Variances) -> inflation.Posterior:
         """What the variance of the curve's estimate could be, and how likely each value is."""
+        if not self.priors:  # a t test across subjects
+            excess = np.maximum(self.leverage - 1, 0) * np.maximum(self.squares.mean - residual.variance, 0)
+            own = np.maximum(self.squares.mean + excess, 1e-12 * residual.variance)
+            variance = np.where(self.squares.df > 0, own, residual.variance)[None]
+            return inflation.Posterior(np.ones_like(variance), variance, self.df(residual))
         posterior = inflation.update(np.hstack(self.priors)[:, self.which_prior], self.squares, residual)
-        return replace(posterior, variance=posterior.variance * (1 + np.outer(inflation.GRID - 1, self.leverage)))
+        scale = 1 + np.outer(inflation.GRID - 1, self.leverage)
+        return replace(posterior, variance=posterior.variance * scale)
 
 
 def separable(amplitudes: Amplitudes, within: Squares) -> Amplitudes:
@@ -41,8 +53,9 @@ def learn_differences(amplitudes: Amplitudes, residual: Variances, *, pool: bool
     """One prior for the curves along which this cohort varies most, and one for the rest."""
     variable = _runs_where_subjects_vary(amplitudes.direction, amplitudes.squares.mean / residual.variance)
     priors = tuple(
-        inflation.learn_prior(amplitudes.squares, residual, pool * _evidence(amplitudes, own), sceptical=True)
+        inflation.learn_prior(amplitudes.squares, residual, _evidence(amplitudes, own), sceptical=True)
         for own in (~variable, variable)
+        if pool and np.count_nonzero(amplitudes.squares.df) >= MIN_GENES_TO_POOL
     )
     return Differences(amplitudes.squares, amplitudes.leverage, variable.astype(np.intp), priors)
 

@@ -12,10 +12,10 @@ from tsbridge._adata.expression import weights_layer
 from tsbridge._adata.fitted_curves import triangle_columns
 from tsbridge._adata.gene_test import Outcome, Task, run_gene_test
 from tsbridge._errors import NotApplicableError, require_choice, require_level, warn
-from tsbridge._types import Floats
+from tsbridge._types import Floats, Ints
 from tsbridge.lmm.backend import load_backend
 from tsbridge.stats.change import search_test
-from tsbridge.stats.curve_shape import SHAPES
+from tsbridge.stats.curve_shape import SHAPES, TURNS
 from tsbridge.stats.fractional_polynomial import (
     POWERS,
     candidate_curves,
@@ -23,7 +23,7 @@ from tsbridge.stats.fractional_polynomial import (
     check_powers,
     choose_orders,
 )
-from tsbridge.stats.growth_curve import Curves, Family, describe_missed_turns, fit_curves
+from tsbridge.stats.growth_curve import Curves, Family, fit_curves, missed_turns
 from tsbridge.stats.status import Status
 
 
@@ -101,7 +101,8 @@ def growth_curve(
 
     ``.varm[key]``
         ``pval``, ``padj``, ``shape``, ``max_change``, ``peak_time``, ``power1``, ``power2``, ``beta0`` to
-        ``beta2``, ``aic``, ``pval_nominal``, ``sd_subject``, ``sd_residual``, ``singular``, ``n_obs``, ``status``.
+        ``beta2``, ``aic``, ``pval_nominal``, ``sd_subject``, ``sd_residual``, ``singular``, ``missed_turn``,
+        ``n_obs``, ``status``.
     ``.varm[key + "_fit"]``
         What :func:`tsbridge.get.curves` and :func:`tsbridge.get.subject_curves` need.
     ``.var``
@@ -185,15 +186,15 @@ class _Options:
             pval, info = task.pick(result.pval), {**result.info, **info}
         pval = np.where(curves.status == Status.OK, pval, np.nan)
         n_random = max(family.problem.n_random for family in families)
-        padj = task.adjust(pval)
+        padj, bent = task.adjust(pval), []
         if self.order == "auto" and self.test == "calibrated" and info["orders"] == [1]:
             # The test also finds genes that rise and fall, which no first-order curve can describe.
             second = candidate_curves(layout, 2, self.shift, self.powers)[1]
             bent = [Family.of(layout, axis, powers, random.replace("curve", "intercept")) for powers in second]
-            describe_missed_turns(curves, padj <= self.alpha, task.genes, layout, bent, backend)
-        return Outcome(self.columns(curves, pval, padj), curves.status, _fit(curves, n_random), info)
+        turns = missed_turns(curves, padj <= self.alpha, task.genes, layout, bent, backend)
+        return Outcome(self.columns(curves, pval, padj, turns), curves.status, _fit(curves, n_random), info)
 
-    def columns(self, curves: Curves, pval: Floats, padj: Floats) -> dict[str, object]:
+    def columns(self, curves: Curves, pval: Floats, padj: Floats, turns: Ints) -> dict[str, object]:
         plain = ("aic", "pval_nominal", "sd_subject", "sd_residual", "singular")
         return {
             "pval": pval,
@@ -204,6 +205,7 @@ class _Options:
             **{f"power{term + 1}": curves.powers[:, term].copy() for term in range(2)},
             **{f"beta{term}": curves.beta[:, term].copy() for term in range(3)},
             **{name: getattr(curves, name) for name in plain},
+            "missed_turn": pd.Categorical.from_codes(turns, TURNS),
         }
 
 
