@@ -17,6 +17,8 @@ PAGES = {
     "plots": "report.html",
     "choosing": None,
     "migrating": None,
+    "comparing-groups": None,
+    "planning": None,
 }
 
 

@@ -5,8 +5,9 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 import tsbridge as tsb
-from benchmarks.nulls import GROUP_DESIGNS, group_null
+from benchmarks.nulls import GROUP_DESIGNS, cohort, group_null, noise
 from tests.helpers import analysed, ask_r, assert_null_ratios, make_adata
+from tsbridge.stats.layout import Layout
 
 
 @pytest.mark.parametrize("design", GROUP_DESIGNS)
@@ -128,3 +129,17 @@ def test_designs_that_cannot_be_compared(time, columns, message):
     adata = make_adata(np.random.default_rng(0).normal(size=(len(time), 3)), time, **columns)
     with pytest.raises(tsb.NotApplicableError, match=message):
         tsb.tl.compare_groups(adata)
+
+
+@pytest.mark.parametrize("has_subjects", [False, True])
+def test_a_smaller_group_that_is_noisier(has_subjects):
+    layout = cohort(24, range(5))
+    small = layout.subject < 6
+    values = noise(layout if has_subjects else Layout.of(layout.time), 20_000, np.random.default_rng(5))
+    subject = layout.subject if has_subjects else None
+    found = analysed(
+        "compare_groups",
+        make_adata(values * (0.2 + 0.2 * small)[:, None], layout.time, subject=subject, group=small),
+    )
+    assert_null_ratios(found["pval"])
+    assert_null_ratios(found["pval_level"])

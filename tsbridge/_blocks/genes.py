@@ -34,6 +34,8 @@ class GeneBlocks:
     rows: Ints | None = None
     replicates: sparse.csr_array | None = None
     """Samples x `rows` indicator of the technical replicates to average."""
+    sample_weights: Floats | None = None
+    """Further weights, one for each sample after averaging."""
     n_jobs: int | None = None
 
     @classmethod
@@ -50,12 +52,19 @@ class GeneBlocks:
 
     def samples(self, kept: Bools) -> Self:
         """Keep some of the samples that `read` returns."""
+        fewer = replace(self, sample_weights=take(self.sample_weights, kept))
         if self.replicates is not None:
-            return replace(self, replicates=self.replicates[np.flatnonzero(kept)])
-        return replace(self, rows=np.flatnonzero(kept) if self.rows is None else self.rows[kept])
+            return replace(fewer, replicates=self.replicates[np.flatnonzero(kept)])
+        return replace(fewer, rows=np.flatnonzero(kept) if self.rows is None else self.rows[kept])
 
     def read(self) -> tuple[Floats, Floats | None]:
         """All values and weights, samples x genes. A value of zero or missing weight is missing."""
+        values, weights = self._averaged()
+        if self.sample_weights is not None:
+            weights = self.sample_weights[:, None] * (np.ones_like(values) if weights is None else weights)
+        return values, weights
+
+    def _averaged(self) -> tuple[Floats, Floats | None]:
         values = read_block(self.matrix, self.rows, self.columns)
         weights = None if self.weights is None else read_block(self.weights, self.rows, self.columns)
         if weights is not None:
@@ -112,12 +121,19 @@ class GeneBlocks:
 
     def _job(self, function: Callable[..., T], args: tuple[Any, ...], size: int) -> Job[T]:
         """A job holds only its own columns, so it is cheap to send. Those of a Dask array are not yet read."""
-        matrix, weights = (None if m is None else cut_columns(m, self.columns) for m in (self.matrix, self.weights))
+        matrix, weights = (
+            None if m is None else cut_columns(m, self.columns) for m in (self.matrix, self.weights)
+        )
         return _apply, (matrix, weights, replace(self, matrix=None, weights=None), function, args, size)
 
 
 def _apply(
-    matrix: Matrix, weights: Matrix | None, like: GeneBlocks, function: Callable[..., T], args: tuple[Any, ...], size: int
+    matrix: Matrix,
+    weights: Matrix | None,
+    like: GeneBlocks,
+    function: Callable[..., T],
+    args: tuple[Any, ...],
+    size: int,
 ) -> T:
     own = replace(like, matrix=in_memory(matrix), weights=in_memory(weights), columns=np.arange(like.n_genes))
     spans = _spans(own.n_genes, size)

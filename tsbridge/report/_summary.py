@@ -48,7 +48,8 @@ def describe_design(adata: AnnData) -> dict[str, str]:
         "Subjects": f"{study.layout.n_subjects:,}, sampled repeatedly",
     }
     if study.layout.subject is None:
-        lines["Subjects"] = "none sampled twice: samples are independent"
+        why = "not declared" if design.subject is None else "none sampled twice"
+        lines["Subjects"] = f"{why}, so samples are taken as independent"
     if study.groups is not None:
         sizes = pd.Series(study.groups).value_counts().sort_index()
         baseline = sizes.pop(design.baseline) if design.baseline else 0

@@ -17,6 +17,8 @@ from .splines import natural_spline
 from .time_scale import auto_shift
 
 MAX_DIMENSIONS = 11
+# Where each time has one value, a gene with gaps would be left no residual.
+MAX_UNREPLICATED = 6
 SPAN_TOLERANCE = 0.02
 # The smooth course overlaps most with the other families, so it can have most of the error rate cheaply.
 SMOOTH_BUDGET = 1.0
@@ -67,5 +69,7 @@ def _tested_span(layout: Layout, nuisance: Floats, bases: Sequence[Floats]) -> F
     axes = axes[:, strength > SPAN_TOLERANCE * strength[0]]
     axes = axes * np.sign(np.sqrt(layout.time_index + 2) @ axes)
     room = layout.within_df(nuisance)
-    most = max(min(3, (room + 1) // 2), min(room // 3, MAX_DIMENSIONS), 1)
+    most = max(
+        min(3, (room + 1) // 2), min(room // 3, MAX_DIMENSIONS if layout.has_common_times else MAX_UNREPLICATED), 1
+    )
     return sequential_basis(np.column_stack([axes, layout.time_waves(MAX_DIMENSIONS)]), nuisance)[:, :most]

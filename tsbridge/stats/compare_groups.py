@@ -10,6 +10,7 @@ from tsbridge._blocks import GeneBlocks, PerGene
 from tsbridge._types import Bools, Floats, Ints
 
 from .group_design import GroupDesign
+from .group_variances import weigh_groups
 from .layout import Layout
 from .moderation import Pooling
 from .pooled_model import PooledModel
@@ -51,6 +52,8 @@ def compare_groups(genes: GeneBlocks, design: GroupDesign, pooling: Pooling, con
     has_baseline, analysed = not design.treated.all(), analysed_design(design)
     if analysed.layout.n_samples < design.layout.n_samples:
         genes = genes.samples(design.treated)
+    if pooling.moderate:
+        genes = weigh_groups(genes, analysed.stacked[0], analysed.series, analysed.group)
     fitted = PooledModel.fit(genes, analysed.model, pooling)
     _, offsets, departures = analysed.stacked[1]
     has_series = analysed.series is not None and len(analysed.layout.times) > 1
@@ -88,6 +91,8 @@ def _test_series_means(fitted: PooledModel, design: GroupDesign) -> Floats:
     summary = Layout.of(np.zeros(len(first)), layout.subject[first], covariates)
     columns, (_, offsets) = stack_terms(summary.nuisance, design.offsets[first])
     blocks = GeneBlocks.of(means.values.T, means.weights.T, n_jobs=fitted.genes.n_jobs)
+    if fitted.pooling.moderate:
+        blocks = weigh_groups(blocks, columns, summary.series, design.group[first])
     return term_test(blocks, LinearModel.of(columns, summary.series), offsets, fitted.pooling).pval
 
 

@@ -53,9 +53,14 @@ def squeeze_variances(variance: Floats, df: Floats, abundance: Floats | None = N
     return Variances(posterior, df + prior_df, prior_df)
 
 
+def log_variances(variance: Floats, df: Ints) -> Floats:
+    """Unbiased estimates of the logs of the true variances."""
+    half = np.arange(1, df.max(initial=1) + 1) / 2
+    return np.log(variance) + (np.log(half) - special.digamma(half))[df - 1]
+
+
 def _fit_prior(variance: Floats, df: Ints, abundance: Floats | None) -> tuple[Floats, float]:
-    half, position = np.arange(df.min(), df.max() + 1) / 2, df - df.min()
-    logs = np.log(variance) + (np.log(half) - special.digamma(half))[position]
+    logs = log_variances(variance, df)
     basis = np.full((len(logs), 1), len(logs) ** -0.5)
     if abundance is not None and len(np.unique(abundance)) > 3:
         basis = orthonormal_basis(np.column_stack([basis, natural_spline(abundance, 3)]))
@@ -63,7 +68,7 @@ def _fit_prior(variance: Floats, df: Ints, abundance: Floats | None) -> tuple[Fl
     if df.max() == 1:
         return _fit_prior_to_single_df(variance, np.exp(centre))
     excess = np.sum((logs - centre) ** 2) / (len(logs) - basis.shape[1])
-    excess -= special.polygamma(1, half)[position].mean()
+    excess -= special.polygamma(1, np.arange(1, df.max() + 1) / 2)[df - 1].mean()
     if excess <= 0:
         return (np.exp(centre) if abundance is not None else np.full(len(logs), variance.mean())), np.inf
     half_prior = _inverse_trigamma(excess)

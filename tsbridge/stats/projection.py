@@ -100,10 +100,6 @@ class Amplitudes:
     """The share of the squares that one subject accounts for."""
 
 
-INF = 0.05
-POW = 0.5
-
-
 def project(
     values: Floats,
     weights: Floats | None,
