@@ -101,3 +101,11 @@ def test_loocv_with_subjects_and_covariates():
     covariates = {f"c{number}": rng.normal(size=40) for number in range(6)}
     adata = make_adata(nulls.noise(layout, 40_000, rng), layout.time, subject=layout.subject, **covariates)
     assert_null_ratios(analysed("loocv", adata)["pval"])
+
+
+@pytest.mark.parametrize(("noisy", "least", "most"), [(1, 500, np.inf), (2, 50, 60)])
+def test_an_error_that_all_genes_share_costs_degrees_of_freedom(noisy, least, most):
+    layout = nulls.cohort(6)
+    values = nulls.noise(layout, 4000, np.random.default_rng(0)) * np.where(layout.subject == 0, noisy, 1)[:, None]
+    adata = tsb.tl.anova(nulls.as_adata(values, layout), copy=True)
+    assert least <= adata.uns["anova"]["runs"]["anova"]["cohort_df"] <= most

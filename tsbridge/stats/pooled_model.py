@@ -96,7 +96,7 @@ class PooledModel:
         differences, df = None, residual.df
         if amplitudes is not None:
             differences = learn_differences(amplitudes, residual, pool=self.pooling.moderate)
-            df = differences.df(residual)
+            df, info["cohort_df"] = differences.df(residual), differences.cohort_df
 
         def tail_areas(own: Bools, tail: Callable[[Floats, float], Floats]) -> Floats:
             per_gene = (PerGene(take(values, own)) for values in (squares.sum, residual, differences))

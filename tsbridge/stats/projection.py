@@ -9,6 +9,9 @@ from tsbridge._types import Floats, Ints
 
 from .projection_kernels import ROUNDING, Work, fill_amplitudes, fill_effects, fill_strata
 
+# Beyond this, no one subject sways the cohort, and their products would cost more than the fit.
+MOST_SUBJECTS_COMPARED = 24
+
 
 @dataclass(frozen=True)
 class LinearModel:
@@ -98,6 +101,8 @@ class Amplitudes:
     """How much more a variance between amplitudes adds to the curve's estimate than to the mean square."""
     concentration: Floats
     """The share of the squares that one subject accounts for."""
+    products: Floats
+    """One entry for each block: the lower triangles of subjects x subjects, as seen and as expected."""
 
 
 def project(
@@ -146,8 +151,10 @@ def own_amplitudes(
 ) -> Amplitudes:
     """How much subjects differ along each gene's `direction`, a unit vector of its first effects."""
     out = np.empty((4, values.shape[1]))
-    fill_amplitudes(*_arguments(values, weights, model), ratio, model.subject, direction, out)
-    return Amplitudes(direction, Squares(out[0], out[1]), out[2], out[3])
+    size = model.subject[-1] + 1 if model.subject[-1] < MOST_SUBJECTS_COMPARED else 0
+    products = np.zeros((2, size, size))
+    fill_amplitudes(*_arguments(values, weights, model), ratio, model.subject, direction, out, products)
+    return Amplitudes(direction, Squares(out[0], out[1]), out[2], out[3], products[None])
 
 
 def gene_level(values: Floats) -> Floats:

@@ -203,15 +203,29 @@ def fill_strata(values: Floats, weights: Floats, design: Floats, starts: Ints, w
 
 
 @kernel
-def _concentration(amplitude: Floats, count: int) -> float:
-    """The largest share of one subject in the spread of the first `count` amplitudes."""
-    mean, largest, total = 0.0, 0.0, 0.0
-    for person in range(count):
-        mean += amplitude[person] / count
-    for person in range(count):
-        largest = max(largest, (amplitude[person] - mean) ** 2)
-        total += (amplitude[person] - mean) ** 2
-    return largest / total
+def _concentration(departures: Floats, variances: Floats) -> float:
+    """The largest share of one subject in the spread of the standardised departures."""
+    count, total, squares, lowest, highest = 0, 0.0, 0.0, np.inf, -np.inf
+    for person in range(len(departures)):
+        if variances[person] > ALIASED:
+            standard = departures[person] / np.sqrt(variances[person])
+            count, total, squares = count + 1, total + standard, squares + standard**2
+            lowest, highest = min(lowest, standard), max(highest, standard)
+    mean = total / count
+    return max(highest - mean, mean - lowest) ** 2 / (squares - total * mean)
+
+
+@kernel
+def _add_products(departures: Floats, variances: Floats, whitened: Floats, precision: float, sums: Floats) -> None:
+    """Add the products of subjects' departures to `sums[0]`, and what parallel subjects would give to `sums[1]`."""
+    for one in range(sums.shape[1]):
+        for other in range(one + 1):
+            if variances[one] > 0 and variances[other] > 0:
+                shared = 0.0
+                for row in range(len(whitened) - 1):
+                    shared += whitened[row, one] * whitened[row, other]
+                sums[0, one, other] += precision * departures[one] * departures[other]
+                sums[1, one, other] += variances[one] if one == other else -shared
 
 
 @kernel
@@ -225,23 +239,27 @@ def fill_amplitudes(
     subject: Ints,
     direction: Floats,
     out: Floats,
+    sums: Floats,
 ) -> None:
     """Give each subject its own amplitude of the curve `direction`, a unit vector of effects.
 
-    Writes the SS and df that this takes from the residual within series, the leverage and the
-    concentration. `projection.Amplitudes` says what those are.
+    Writes the SS and df that this takes from the residual within series, the leverage, the concentration
+    and the sums of products. `projection.Amplitudes` says what those are.
     """
     centred, means, within, lengths, totals, weight = work
     last, n_samples = design.shape
     n_subjects = subject[-1] + 1
     mixed, inner, own = np.empty((3, last + 1, last + 1))
     products, whitened = np.empty((2, last + 1, n_subjects))
-    scale, (sizes, removal, amplitude) = np.empty(len(totals)), np.empty((3, n_subjects))
+    scale, (sizes, removal, departures, variances) = np.empty(len(totals)), np.empty((4, n_subjects))
     coefficient, curve, no_scale = np.empty(last), np.empty(n_samples), np.empty(0)
     for gene in range(values.shape[1]):
-        first = _load(values, weights, gene, design, starts, work)[1]
+        n_obs, first = _load(values, weights, gene, design, starts, work)
         _eliminate_mixed(work, ratio[gene], 0, scale, mixed)
         df = -_eliminate(within, means, no_scale, lengths, first, inner)
+        within_df = n_obs + df
+        for total in totals:
+            within_df -= total > 0
         curve.fill(0.0)
         for row in range(direction.shape[1] - 1, -1, -1):
             left = direction[gene, row]
@@ -261,23 +279,21 @@ def fill_amplitudes(
         greatest = 0.0
         for person in range(n_subjects):
             greatest = max(greatest, sizes[person])
-        size, square, unabsorbed, n_own = 0.0, 0.0, 0.0, 0
+        size, square, unabsorbed = 0.0, 0.0, 0.0
         for person in range(n_subjects):
             size += sizes[person]
             square += sizes[person] ** 2
-            removal[person] = 0.0
+            removal[person], variances[person] = 0.0, 0.0
             if sizes[person] > max(INFORMATIVE * greatest, ALIASED):
-                removal[person] = -1 / sizes[person]
-                df += 1
-                left, departure = sizes[person], products[last, person]
+                removal[person], df = -1 / sizes[person], df + 1
+                variances[person], departures[person] = sizes[person], products[last, person]
                 for row in range(last):
-                    left -= whitened[row, person] ** 2
-                    departure -= whitened[row, person] * inner[last, row]
-                unabsorbed += left
-                if left > ALIASED:
-                    amplitude[n_own] = departure / np.sqrt(left)
-                    n_own += 1
+                    variances[person] -= whitened[row, person] ** 2
+                    departures[person] -= whitened[row, person] * inner[last, row]
+                unabsorbed += variances[person]
         df += _eliminate_by_size(within, products, removal, lengths, own)
         rest = max(own[last, last], ROUNDING * lengths[last], 1e-9 * inner[last, last])
         out[0, gene], out[1, gene] = max(inner[last, last] - rest, 0.0), df
-        out[2, gene], out[3, gene] = square / size * df / unabsorbed, _concentration(amplitude, n_own)
+        out[2, gene], out[3, gene] = square / size * df / unabsorbed, _concentration(departures, variances)
+        if within_df > 0:
+            _add_products(departures, variances, whitened, within_df / inner[last, last], sums)

@@ -13,6 +13,8 @@ from .projection import Amplitudes, Squares
 VARIABLE_SHARE = 0.25
 MIN_GENES_FOR_TWO_PRIORS = 2000
 EVEN_SHARE = 0.3
+# The contrast that is not seen may be the one that stands out. Both are set on nulls from real cohorts.
+CAUTION, LEAST_COHORT_DF = 4, 50
 MIN_GENES_TO_SET_ASIDE = 500
 
 
@@ -23,10 +25,11 @@ class Differences:
     which_prior: Ints
     priors: tuple[Floats, ...]
     """Empty if nothing was learned."""
+    cohort_df: float
 
     def df(self, residual: Variances) -> Floats:
         if self.priors:
-            return residual.df + self.squares.df
+            return 1 / (1 / np.maximum(residual.df + self.squares.df, 1) + 1 / self.cohort_df)
         return np.where(self.squares.df > 0, self.squares.df / np.sqrt(np.maximum(self.leverage, 1)), residual.df)
 
     def variance_of_curve(self, residual: Variances) -> inflation.Posterior:
@@ -38,7 +41,7 @@ class Differences:
             return inflation.Posterior(np.ones_like(variance), variance, self.df(residual))
         posterior = inflation.update(np.hstack(self.priors)[:, self.which_prior], self.squares, residual)
         scale = 1 + np.outer(inflation.GRID - 1, self.leverage)
-        return replace(posterior, variance=posterior.variance * scale)
+        return replace(posterior, variance=posterior.variance * scale, df=self.df(residual))
 
 
 def separable(amplitudes: Amplitudes, within: Squares) -> Amplitudes:
@@ -57,7 +60,25 @@ def learn_differences(amplitudes: Amplitudes, residual: Variances, *, pool: bool
         for own in (~variable, variable)
         if pool and np.count_nonzero(amplitudes.squares.df) >= MIN_GENES_TO_POOL
     )
-    return Differences(amplitudes.squares, amplitudes.leverage, variable.astype(np.intp), priors)
+    return Differences(
+        amplitudes.squares, amplitudes.leverage, variable.astype(np.intp), priors, _cohort_df(amplitudes)
+    )
+
+
+def _cohort_df(amplitudes: Amplitudes) -> float:
+    """Degrees of freedom for an error that all genes share.
+
+    The prior is learned from contrasts between subjects, and applied to their mean. Where genes move together,
+    as with one noisy array, the typical variance differs from contrast to contrast, and the mean's is as unsure.
+    """
+    seen, expected = (half + np.tril(half, -1).T for half in amplitudes.products.sum(axis=0))
+    if not (np.trace(seen) > 0 and np.trace(expected) > 0):
+        return inflation.ENDLESS_DF
+    gap = np.sum((seen / np.trace(seen) - expected / np.trace(expected)) ** 2)
+    # With d contrasts, a random one has a variance whose squared CV is 2 d gap / (d + 2).
+    d = np.trace(expected) ** 2 / np.sum(expected**2)
+    spread = CAUTION * d * gap / (d + 2)
+    return float(1 / np.clip(spread, 1 / inflation.ENDLESS_DF, 1 / LEAST_COHORT_DF))
 
 
 def _runs_where_subjects_vary(direction: Floats, ratio: Floats) -> Bools:
