@@ -5,8 +5,8 @@ import pandas as pd
 from anndata import AnnData
 
 from tsbridge._adata.expression import get_matrix
-from tsbridge._adata.record import update_record
 from tsbridge._adata.options import copy_of
+from tsbridge._adata.record import update_record
 from tsbridge._errors import TsbridgeError, listing, warn
 from tsbridge._types import Bools
 from tsbridge.io.cells import MISSING

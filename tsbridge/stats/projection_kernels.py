@@ -217,7 +217,7 @@ def _concentration(departures: Floats, variances: Floats) -> float:
 
 @kernel
 def _add_products(departures: Floats, variances: Floats, whitened: Floats, precision: float, sums: Floats) -> None:
-    """Add the products of subjects' departures to `sums[0]`, and what parallel subjects would give to `sums[1]`."""
+    """Add the products of subjects' departures to `sums[0]`, and their null expectation to `sums[1]`."""
     for one in range(sums.shape[1]):
         for other in range(one + 1):
             if variances[one] > 0 and variances[other] > 0:

@@ -58,7 +58,8 @@ class Search:
     def tail(self, statistic: Floats, df: float) -> Floats:
         """P(the winner's statistic over a variance on `df` degrees of freedom exceeds this)."""
         k = self.families[0].shape[2]
-        return f_tail(statistic[:, None] / (k * self.shares), k, df) @ self.chances
+        scaled = np.outer(statistic, 1 / (k * self.shares))
+        return f_tail(scaled.ravel(), k, df).reshape(scaled.shape) @ self.chances
 
 
 @cache

@@ -9,7 +9,7 @@ import numpy as np
 from tsbridge._compile import kernel
 from tsbridge._types import Floats
 
-_FIRST_LOG, _STEP = -12, 0.1
+_FIRST_LOG, _STEP = -12, 0.075
 _LOG_STATISTICS = np.arange(_FIRST_LOG, 20, _STEP)
 _DF_STEP, _DF_SCALE = 0.08, 200
 
