@@ -88,7 +88,7 @@ def null_rows(tests, simulated, n_draws, n_genes):
     for source in (("cll_bcr", "stimulated", 0), ("cll_bcr", "stimulated", 0.2), ("tcell_rnaseq", "act", 0)):
         name = source[0] + (f", {source[2]:.0%}" if source[2] else "")
         yield row(
-            name, "cohort null", lambda rng, s=source: nulls.cohort_null(*s[:2], rng, s[2], n_genes), 5 * n_draws
+            name, "cohort null", lambda rng, s=source: nulls.cohort_null(*s[:2], rng, s[2], n_genes), 12 * n_draws
         )
 
 
@@ -127,7 +127,7 @@ def power_table(n_draws, n_genes):
     parallel = ["Table 2", "3 x 6", "4 x 6", "6 x 6", "6 x 6, 25%", "6 x 6, 50%", "6 x 12"]
     cases = [(name, "parallel") for name in (*parallel, "20 x 6", "20 x 6, 25%", "20 x 6, 50%")]
     cases += [
-        (name, kind) for kind in ("heavy", "strong slopes") for name in ("6 x 6", "6 x 6, 25%", "20 x 6, 25%")
+        (name, kind) for kind in ("heavy", "slopes") for name in ("6 x 6", "6 x 6, 25%", "20 x 6, 25%")
     ]
     truth = np.arange(n_genes) % round(len(SHAPES) / CHANGING)
     for name, kind in cases:
