@@ -99,7 +99,7 @@ def _cluster(address: str | None) -> AbstractContextManager[Any]:
     try:
         from distributed import Client
     except ImportError:
-        raise TsbridgeError("--scheduler needs Dask: pip install 'tsbridge[dask]'") from None
+        raise TsbridgeError("--scheduler needs Dask: pip install 'dask[array,distributed]'") from None
     try:
         return Client(address)
     except (OSError, ValueError) as error:
