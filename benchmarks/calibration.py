@@ -126,9 +126,7 @@ def groups_table(n_draws, n_genes):
 def power_table(n_draws, n_genes):
     parallel = ["Table 2", "3 x 6", "4 x 6", "6 x 6", "6 x 6, 25%", "6 x 6, 50%", "6 x 12"]
     cases = [(name, "parallel") for name in (*parallel, "20 x 6", "20 x 6, 25%", "20 x 6, 50%")]
-    cases += [
-        (name, kind) for kind in ("heavy", "slopes") for name in ("6 x 6", "6 x 6, 25%", "20 x 6, 25%")
-    ]
+    cases += [(name, kind) for kind in ("heavy", "slopes") for name in ("6 x 6", "6 x 6, 25%", "20 x 6, 25%")]
     truth = np.arange(n_genes) % round(len(SHAPES) / CHANGING)
     for name, kind in cases:
         rng, counts = np.random.default_rng(0), {}

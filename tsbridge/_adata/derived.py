@@ -72,7 +72,9 @@ def _require_dask() -> None:
     try:
         import dask.array  # noqa: F401
     except ImportError:
-        raise TsbridgeError("Matrices that stay on disk need Dask: pip install 'dask[array,distributed]'.") from None
+        raise TsbridgeError(
+            "Matrices that stay on disk need Dask: pip install 'dask[array,distributed]'."
+        ) from None
 
 
 def _by_gene(values: Floats, _: None, function: Callable[[Floats], Floats]) -> Floats:
