@@ -1,0 +1,11 @@
+from tsbridge._compile import kernel
+from tsbridge.stats.projection_kernels import fill_effects
+
+
+def test_kernels_are_cached():
+    assert fill_effects.stats.cache_path
+
+
+def test_a_kernel_with_nowhere_to_cache_still_runs():
+    without_a_file = eval("lambda x: x + 1")
+    assert kernel(without_a_file)(1) == 2
