@@ -63,4 +63,4 @@ def ask_r(code, **tables):
         (Path(folder) / "script.R").write_text("\n".join(lines))
         done = subprocess.run(["Rscript", "script.R"], cwd=folder, capture_output=True, text=True)
         assert done.returncode == 0, done.stderr
-        return pd.read_csv(Path(folder) / "answer", skipinitialspace=True, float_precision="round_trip")
+        return pd.read_csv(Path(folder) / "answer", skipinitialspace=True)

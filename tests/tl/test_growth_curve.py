@@ -96,7 +96,7 @@ def test_every_curve_is_recovered_from_noiseless_values(subject_sd):
     second = table.iloc[8:]
     assert list(zip(second["power1"], second["power2"], strict=True)) == curves[8:]
     assert_allclose(second[["beta0", "beta1", "beta2"]], np.tile([3, 0.5, -0.25], (36, 1)), atol=1e-3)
-    assert ((table["power1"][:8] == POWERS) | (table["power2"][:8] == POWERS)).all()
+    assert table[["power1", "power2"]].iloc[:8].eq(list(POWERS), axis=0).any(axis=1).all()
 
 
 def test_an_exact_curve_is_fitted():
