@@ -7,11 +7,12 @@ import numpy as np
 from scipy import sparse, special
 
 from tsbridge._blocks import GeneBlocks, PerGene
-from tsbridge._types import Bools, Floats, Ints
+from tsbridge._types import Floats
 
 from .group_design import GroupDesign
 from .group_variances import weigh_groups
 from .layout import Layout
+from .linear_algebra import membership
 from .moderation import Pooling
 from .pooled_model import PooledModel
 from .projection import LinearModel, gene_level, project
@@ -85,7 +86,7 @@ def _test_series_means(fitted: PooledModel, design: GroupDesign) -> Floats:
     model = LinearModel.of(additive, series, layout.subject)
     compared, first = np.unique(series[design.comparable], return_index=True)
     first = np.flatnonzero(design.comparable)[first]
-    members, anchors = (_membership(series, among)[compared] for among in (design.comparable, ~design.treated))
+    members, anchors = (membership(series, among)[compared] for among in (design.comparable, ~design.treated))
     means = fitted.genes.map(_series_means, model, additive * is_shared, members, anchors, PerGene(fitted.ratio))
     covariates = members @ layout.covariates / members.sum(axis=1)[:, None]
     summary = Layout.of(np.zeros(len(first)), layout.subject[first], covariates)
@@ -94,10 +95,6 @@ def _test_series_means(fitted: PooledModel, design: GroupDesign) -> Floats:
     if fitted.pooling.moderate:
         blocks = weigh_groups(blocks, columns, summary.series, design.group[first])
     return term_test(blocks, LinearModel.of(columns, summary.series), offsets, fitted.pooling).pval
-
-
-def _membership(series: Ints, among: Bools) -> sparse.csr_array:
-    return sparse.csr_array((among.astype(np.float64), (series, np.arange(len(series)))))
 
 
 @np.errstate(divide="ignore", invalid="ignore")

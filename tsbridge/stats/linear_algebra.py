@@ -1,8 +1,9 @@
 """Bases of column spaces."""
 
 import numpy as np
+from scipy import sparse
 
-from tsbridge._types import Floats, Ints
+from tsbridge._types import Bools, Floats, Ints
 
 
 def orthonormal_basis(columns: Floats, outside: Floats | None = None, tolerance: float = 1e-8) -> Floats:
@@ -26,11 +27,15 @@ def independent_columns(columns: Floats, outside: Floats) -> Ints:
     return _gram_schmidt(columns, outside)[1]
 
 
+def membership(codes: Ints, among: Bools | None = None) -> sparse.csr_array:
+    """Codes x rows: what sums the rows of each code, or only those `among` them."""
+    counted = np.ones(len(codes)) if among is None else among.astype(np.float64)
+    return sparse.csr_array((counted, (codes, np.arange(len(codes)))))
+
+
 def centre_within(columns: Floats, series: Ints) -> Floats:
     """Each row less the mean of the rows of its series."""
-    sums = np.zeros((series.max() + 1, columns.shape[1]))
-    np.add.at(sums, series, columns)
-    return columns - sums[series] / np.bincount(series)[series, None]
+    return columns - (membership(series) @ columns)[series] / np.bincount(series)[series, None]
 
 
 def rank_within(columns: Floats, series: Ints) -> int:

@@ -8,6 +8,7 @@ from scipy import special
 from tsbridge._types import Floats
 
 from .layout import Layout
+from .linear_algebra import membership
 from .time_means import free_fit, series_codes, without_levels
 
 MAX_VALUES = 5000
@@ -26,7 +27,7 @@ def residual_normality(values: Floats, weights: Floats | None, layout: Layout) -
     residuals = without_levels(values - free_fit(values, weights, layout), weights, layout)
     seen = ~np.isnan(residuals)
     for codes in [series_codes(layout), *([layout.time_index] if layout.has_common_times else [])]:
-        residuals[(np.eye(codes.max() + 1)[codes].T @ seen)[codes] == 1] = np.nan
+        residuals[(membership(codes) @ seen)[codes] == 1] = np.nan
     spread = np.fmax.reduce(values, axis=0) - np.fmin.reduce(values, axis=0)
     residuals[:, np.fmax.reduce(np.abs(residuals), axis=0) < _FITTED_EXACTLY * spread] = np.nan
     return shapiro_wilk(residuals if weights is None else residuals * np.sqrt(weights))

@@ -5,6 +5,7 @@ import numpy as np
 from tsbridge._types import Floats, Ints
 
 from .layout import Layout
+from .linear_algebra import membership
 from .projection import LinearModel, gene_level, project
 from .splines import natural_spline
 
@@ -57,10 +58,10 @@ def free_fit(values: Floats, weights: Floats | None, layout: Layout) -> Floats:
 def without_levels(values: Floats, weights: Floats | None, layout: Layout) -> Floats:
     """Deviations from each subject's mean, or without subjects from the gene's."""
     series = series_codes(layout)
-    members = np.eye(series.max() + 1)[series]
+    members = membership(series)
     seen = ~np.isnan(values)
     share = seen if weights is None else np.where(seen, weights, 0)
-    levels = members.T @ np.where(seen, share * values, 0) / np.maximum(members.T @ share, 1e-300)
+    levels = members @ np.where(seen, share * values, 0) / np.maximum(members @ share, 1e-300)
     return values - levels[series]
 
 
