@@ -19,6 +19,9 @@ PAGES = {
     "migrating": None,
     "comparing-groups": None,
     "planning": None,
+    "growth-curves": None,
+    "loocv": None,
+    "rival-methods": None,
 }
 
 
