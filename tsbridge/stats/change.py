@@ -29,10 +29,9 @@ def search_test(
     genes: GeneBlocks,
     layout: Layout,
     candidates: Sequence[Floats],
+    pooling: Pooling,
     *,
     subjects_differ: bool,
-    moderate: bool,
-    abundance: Floats | None = None,
     any_shape: bool = False,
 ) -> ChangeTest:
     """Test the best of several curves, each given as samples x terms.
@@ -56,7 +55,7 @@ def search_test(
         budgets += [SMOOTH_BUDGET, OTHER_BUDGET]
     model = LinearModel.of(np.column_stack([nuisance, span]), layout.series)
     tested = slice(nuisance.shape[1], nuisance.shape[1] + k)
-    fitted = PooledModel.fit(genes, model, Pooling(moderate, abundance))
+    fitted = PooledModel.fit(genes, model, pooling)
     return fitted.test(tested, subjects_differ=subjects_differ, search=Search.of(families, budgets))
 
 

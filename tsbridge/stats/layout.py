@@ -60,6 +60,11 @@ class Layout:
         return self.subject if repeats >= min(10, self.n_samples / 4) else None
 
     @property
+    def series_codes(self) -> Ints:
+        """Samples that share a level share a code. Without series, that is all of them."""
+        return np.zeros(self.n_samples, dtype=np.intp) if self.series is None else self.series
+
+    @property
     def time_indicators(self) -> Floats:
         """Samples x times."""
         return np.eye(len(self.times))[self.time_index]

@@ -13,7 +13,7 @@ from .loocv_score import MAX_EXACT_TIMES, attained_correlation, envelope, least_
 from .projection import LinearModel, split_strata
 from .status import Status
 from .tails import f_tail
-from .time_means import series_codes, without_levels
+from .time_means import without_levels
 
 MIN_DRAWS = 20_000
 MAX_DRAWS = 5_000_000
@@ -170,7 +170,7 @@ def _draw(values: Floats, _: Floats | None, layout: Layout, repeats: Ints, seeds
     """Covariates are taken off before a permutation and again after it (Freedman and Lane 1983)."""
     values = np.ascontiguousarray(_without_covariates(values, layout).T)
     sources, states = np.repeat(np.arange(len(repeats)), repeats), seeds.copy()
-    series = series_codes(layout)
+    series = layout.series_codes
     order = np.argsort(series, kind="stable")
     scores, size = np.empty(len(sources)), max(_VALUES_PER_CHUNK // layout.n_samples, 64) | 1
     for start in range(0, len(sources), size):

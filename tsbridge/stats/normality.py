@@ -9,7 +9,7 @@ from tsbridge._types import Floats
 
 from .layout import Layout
 from .linear_algebra import membership
-from .time_means import free_fit, series_codes, without_levels
+from .time_means import free_fit, without_levels
 
 MAX_VALUES = 5000
 # A residual this far below the gene's spread is 0 by design, as that of a lone replicate is.
@@ -26,7 +26,7 @@ def residual_normality(values: Floats, weights: Floats | None, layout: Layout) -
     """Test the residuals from a free course, the covariates and each subject's level."""
     residuals = without_levels(values - free_fit(values, weights, layout), weights, layout)
     seen = ~np.isnan(residuals)
-    for codes in [series_codes(layout), *([layout.time_index] if layout.has_common_times else [])]:
+    for codes in [layout.series_codes, *([layout.time_index] if layout.has_common_times else [])]:
         residuals[(membership(codes) @ seen)[codes] == 1] = np.nan
     spread = np.fmax.reduce(values, axis=0) - np.fmin.reduce(values, axis=0)
     residuals[:, np.fmax.reduce(np.abs(residuals), axis=0) < _FITTED_EXACTLY * spread] = np.nan

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tsbridge._types import Floats, Ints
+from tsbridge._types import Floats
 
 from .layout import Layout
 from .linear_algebra import membership
@@ -17,11 +17,6 @@ _WITHIN_SUBJECTS = 1e6
 def has_time_means(layout: Layout) -> bool:
     """Whether a mean at each time says more than who was sampled then."""
     return len(layout.times) <= MAX_FREE_TIMES and (layout.has_common_times or layout.series is None)
-
-
-def series_codes(layout: Layout) -> Ints:
-    """Samples that share a level share a code."""
-    return np.zeros(layout.n_samples, dtype=np.intp) if layout.series is None else layout.series
 
 
 def time_means(values: Floats, weights: Floats | None, layout: Layout) -> Floats:
@@ -57,7 +52,7 @@ def free_fit(values: Floats, weights: Floats | None, layout: Layout) -> Floats:
 
 def without_levels(values: Floats, weights: Floats | None, layout: Layout) -> Floats:
     """Deviations from each subject's mean, or without subjects from the gene's."""
-    series = series_codes(layout)
+    series = layout.series_codes
     members = membership(series)
     seen = ~np.isnan(values)
     share = seen if weights is None else np.where(seen, weights, 0)
@@ -75,4 +70,4 @@ def _estimate(values: Floats, weights: Floats | None, layout: Layout, columns: F
         weights = weights / np.fmax.reduce(weights, axis=0)
     ratio = np.full(values.shape[1], 0.0 if layout.series is None else _WITHIN_SUBJECTS)
     fit = project(values, weights, LinearModel.of(columns, layout.series), ratio, rows)
-    return np.einsum("grc,gc->gr", fit.loadings, np.nan_to_num(fit.effects)) + gene_level(values)[:, None]
+    return fit.estimates() + gene_level(values)[:, None]

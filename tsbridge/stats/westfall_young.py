@@ -22,7 +22,7 @@ def westfall_young(
 ) -> Floats:
     """Adjust the p-values of a test on 2 degrees of freedom. Absent genes are paid for by Bonferroni's rule."""
     known = ~np.isnan(pval)
-    series = np.zeros(layout.n_samples, dtype=np.intp) if layout.series is None else layout.series
+    series = layout.series_codes
     nuisance = orthonormal_basis(centre_within(layout.covariates, series))
     falling = np.argsort(pval[known])[::-1]
     observed = pval[known][falling]

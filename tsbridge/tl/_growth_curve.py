@@ -178,9 +178,8 @@ class _Options:
                 task.population,
                 layout,
                 candidate_terms(layout, self.order, self.shift, self.powers),
+                task.pooling(self.moderate),
                 subjects_differ=self.random != "intercept",
-                moderate=self.moderate and task.may_pool,
-                abundance=task.abundance,
                 any_shape=self.order == "auto" and tuple(self.powers) == POWERS,
             )
             pval, info = task.pick(result.pval), {**result.info, **info}
