@@ -10,8 +10,8 @@ from scipy import sparse
 
 import tsbridge as tsb
 from tests.helpers import make_adata
-from tsbridge._adata.scale import detect_scale
 from tsbridge._blocks import GeneBlocks
+from tsbridge.preprocess.scale import detect_scale
 
 TIME = np.repeat([0, 1, 2, 4], 3)
 
@@ -194,7 +194,7 @@ def test_refusals_change_nothing(adata, options, message):
 @pytest.mark.parametrize("form", ["sparse", "float32", "lazy", "lazy sparse", "backed", "zarr", "dask"])
 def test_every_kind_of_matrix_gives_the_same(tmp_path, monkeypatch, form):
     expected, adata, path = tsb.pp.normalize(counts(6), copy=True), counts(6), tmp_path / "x.h5ad"
-    monkeypatch.setattr("tsbridge.stats.counts.VALUES_PER_BATCH", 2500)
+    monkeypatch.setattr("tsbridge.preprocess.counts.VALUES_PER_BATCH", 2500)
     monkeypatch.setattr("tsbridge._adata.derived.VALUES_PER_CHUNK", 2500)
     adata.X = sparse.csr_matrix(adata.X) if "sparse" in form else adata.X.astype(np.float32)
     tsb.write(adata, path)

@@ -24,7 +24,7 @@ def cells(form=sparse.csr_matrix):
 
 @pytest.mark.parametrize("form", [sparse.csr_matrix, sparse.csc_matrix, np.array, "on disk"])
 def test_sums_equal_groupby(form, tmp_path, monkeypatch):
-    monkeypatch.setattr("tsbridge.stats.cell_sums.ROWS_PER_READ", 250)
+    monkeypatch.setattr("tsbridge.preprocess.cell_sums.ROWS_PER_READ", 250)
     if form == "on disk":
         tsb.write(cells(), tmp_path / "cells.h5ad")
     adata = tsb.read(tmp_path / "cells.h5ad", backed=True) if form == "on disk" else cells(form)

@@ -10,10 +10,10 @@ from numpy.typing import ArrayLike
 from tsbridge._blocks import GeneBlocks
 from tsbridge._errors import TsbridgeError, listing
 from tsbridge._types import Bools, Floats, Ints, Matrix
+from tsbridge.preprocess.scale import detect_scale
 from tsbridge.stats.status import Status
 
 from .record import read_record
-from .scale import detect_scale
 
 LOW_EXPRESSION = "low_expression"
 _HIGHEST_LOG_VALUE = 30

@@ -11,14 +11,14 @@ from anndata import AnnData
 from tsbridge._blocks import GeneBlocks
 from tsbridge._errors import TsbridgeError, listing, warn
 from tsbridge._types import Bools, Floats
-from tsbridge.stats.counts import expressed, library_sizes, tmm_factors
-from tsbridge.stats.log_scale import LogScale
-from tsbridge.stats.voom import fit_voom
+from tsbridge.preprocess.counts import expressed, library_sizes, tmm_factors
+from tsbridge.preprocess.log_scale import LogScale
+from tsbridge.preprocess.scale import LARGEST_PANEL, Extremes, Looks, find_extremes
+from tsbridge.preprocess.voom import fit_voom
 
 from .count_design import count_design
 from .design import has_design
 from .record import read_record
-from .scale import LARGEST_PANEL, Extremes, Looks, find_extremes
 
 VOOM_PAST_RATIO = 3
 MIN_GENES_FOR_VOOM = 20

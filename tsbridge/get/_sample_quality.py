@@ -6,7 +6,7 @@ from tsbridge._adata.design import read_design
 from tsbridge._adata.expression import LOW_EXPRESSION, gene_blocks
 from tsbridge._adata.times import parse_times
 from tsbridge._errors import TsbridgeError
-from tsbridge.stats.sample_quality import QUANTILES, assess_samples
+from tsbridge.preprocess.sample_quality import QUANTILES, assess_samples
 
 MOST_GENES = 5000
 

@@ -10,10 +10,10 @@ from tsbridge._adata.normalization import Plan, describe_samples, holds_result, 
 from tsbridge._adata.options import copy_of
 from tsbridge._adata.own_columns import with_columns
 from tsbridge._adata.record import read_record, update_record
-from tsbridge._adata.scale import detect_scale
 from tsbridge._blocks import GeneBlocks
 from tsbridge._errors import TsbridgeError, require_choice
 from tsbridge._types import Matrix
+from tsbridge.preprocess.scale import detect_scale
 
 
 def normalize(

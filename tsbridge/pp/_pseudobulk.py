@@ -13,7 +13,7 @@ from tsbridge._errors import TsbridgeError, listing, warn
 from tsbridge._types import Floats, Ints, Matrix
 from tsbridge.io.assemble import constant_within, numbered
 from tsbridge.io.design import design_columns, given_design, interpret_design
-from tsbridge.stats.cell_sums import load_rows, sum_rows
+from tsbridge.preprocess.cell_sums import load_rows, sum_rows
 
 
 def pseudobulk(

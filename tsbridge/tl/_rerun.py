@@ -13,11 +13,11 @@ from tsbridge import tl
 from tsbridge._adata.courses import declare_design
 from tsbridge._adata.labels import course_of
 from tsbridge._adata.record import read_record, update_record
-from tsbridge._adata.scale import detect_scale
 from tsbridge._adata.slots import Run, load_runs
 from tsbridge._blocks import GeneBlocks
 from tsbridge._errors import TsbridgeWarning
 from tsbridge._types import Bools, Floats
+from tsbridge.preprocess.scale import detect_scale
 
 _LABEL_EVERY_GENE = {"alpha": 1.0, "alpha0": 1.0, "adjust": None}
 
