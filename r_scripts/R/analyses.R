@@ -6,6 +6,7 @@ ts_run <- function(x, samples = NULL, time = NULL, subject = NULL, group = NULL,
   } else if (!is.null(samples)) {
     stop("samples goes with a matrix. Give the design by name, as in time = \"hour\".", call. = FALSE)
   }
+  if (inherits(x, "DGEList")) x <- from_dge_list(x)
   kind_of(x) # refuses any other class before Python starts
   if (is.list(gene_sets) && !is.data.frame(gene_sets)) {
     gene_sets <- lapply(gene_sets, function(genes) I(as.character(genes)))
@@ -29,10 +30,13 @@ ts_run <- function(x, samples = NULL, time = NULL, subject = NULL, group = NULL,
 one_method <- function(method) {
   force(method)
   function(x, samples = NULL, time = NULL, subject = NULL, group = NULL, covariates = NULL, technical = NULL,
-           baseline = NULL, time_unit = NULL, scale = "auto", assay = NULL, ..., voom = NULL, n_jobs = NULL) {
+           baseline = NULL, time_unit = NULL, scale = "auto", assay = NULL, ..., voom = NULL, missing = "auto",
+           between = "auto", size_factors = "auto", n_jobs = NULL) {
     if (sum(nzchar(names(list(...)))) < ...length()) stop("Options need names, as in order = 1.", call. = FALSE)
     params <- structure(list(list(...)), names = method)
-    if (!is.null(voom)) params$normalize <- list(voom = voom)
+    chosen <- list(voom = if (is.null(voom)) "auto" else voom, missing = missing, between = between,
+                   size_factors = size_factors)
+    params$normalize <- Filter(function(value) !identical(value, "auto"), chosen)
     ts_run(
       x, samples, time, subject, group, covariates, technical, baseline, time_unit, scale, assay, n_jobs,
       methods = method, params = params

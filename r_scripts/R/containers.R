@@ -19,6 +19,16 @@ ts_data <- function(values, samples) {
   structure(list(values = values, genes = genes, samples = samples, metadata = list()), class = "ts_data")
 }
 
+# edgeR would not subset the matrices that tsbridge adds to a DGEList, so the result is a ts_data.
+from_dge_list <- function(y) {
+  x <- ts_data(y$counts, y$samples)
+  x$samples <- y$samples
+  if (!is.null(y$genes)) x$genes <- y$genes
+  x$offset <- y$offset
+  x$metadata$tsbridge <- list(source = list(format = "DGEList", scale = "counts"))
+  x
+}
+
 print.ts_data <- function(x, ...) {
   cat("ts_data:", nrow(x$values), "genes x", ncol(x$values), "samples\n")
   cat("elements:", names(x), "\n")
@@ -30,7 +40,7 @@ kind_of <- function(x) {
   kind <- Find(function(kind) methods::is(x, kind), c("SummarizedExperiment", "eSet", "ts_data"))
   if (is.null(kind)) {
     stop(
-      "The object is of class '", class(x)[1], "'. Give a SummarizedExperiment, an ExpressionSet, ",
+      "The object is of class '", class(x)[1], "'. Give a SummarizedExperiment, an ExpressionSet, a DGEList, ",
       "or a matrix and a data frame of samples.",
       call. = FALSE
     )

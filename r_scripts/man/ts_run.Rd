@@ -23,23 +23,28 @@ ts_run(x, samples = NULL, time = NULL, subject = NULL, group = NULL,
 
 ts_quadratic(x, samples = NULL, time = NULL, subject = NULL, group = NULL,
        covariates = NULL, technical = NULL, baseline = NULL, time_unit = NULL,
-       scale = "auto", assay = NULL, ..., voom = NULL, n_jobs = NULL)
+       scale = "auto", assay = NULL, ..., voom = NULL,
+       missing = "auto", between = "auto", size_factors = "auto", n_jobs = NULL)
 
 ts_growth_curve(x, samples = NULL, time = NULL, subject = NULL, group = NULL,
        covariates = NULL, technical = NULL, baseline = NULL, time_unit = NULL,
-       scale = "auto", assay = NULL, ..., voom = NULL, n_jobs = NULL)
+       scale = "auto", assay = NULL, ..., voom = NULL,
+       missing = "auto", between = "auto", size_factors = "auto", n_jobs = NULL)
 
 ts_loocv(x, samples = NULL, time = NULL, subject = NULL, group = NULL,
        covariates = NULL, technical = NULL, baseline = NULL, time_unit = NULL,
-       scale = "auto", assay = NULL, ..., voom = NULL, n_jobs = NULL)
+       scale = "auto", assay = NULL, ..., voom = NULL,
+       missing = "auto", between = "auto", size_factors = "auto", n_jobs = NULL)
 
 ts_compare_groups(x, samples = NULL, time = NULL, subject = NULL, group = NULL,
        covariates = NULL, technical = NULL, baseline = NULL, time_unit = NULL,
-       scale = "auto", assay = NULL, ..., voom = NULL, n_jobs = NULL)
+       scale = "auto", assay = NULL, ..., voom = NULL,
+       missing = "auto", between = "auto", size_factors = "auto", n_jobs = NULL)
 
 }
 \arguments{
-\item{x}{A SummarizedExperiment or a subclass of it, an ExpressionSet, or a matrix of genes by samples.}
+\item{x}{A SummarizedExperiment or a subclass of it, an ExpressionSet, a DGEList, or a matrix of genes by
+  samples. A DGEList comes back as a matrix does.}
 \item{samples}{With a matrix: a data frame with a row for each sample. The matrix's column names are looked up
   in its row names or in one of its columns.}
 \item{time}{The sample column of times: numbers, or labels such as \code{"30 min"} and \code{"day 3"}. A factor
@@ -50,13 +55,18 @@ ts_compare_groups(x, samples = NULL, time = NULL, subject = NULL, group = NULL,
 \item{technical}{A column whose labels mark technical replicates, which are averaged.}
 \item{baseline}{The group label of samples that start every group.}
 \item{time_unit}{The unit of the results, such as \code{"h"}.}
-\item{scale}{What the values are: \code{"counts"}, \code{"linear"}, \code{"as_is"} (logged already) or
-  \code{"auto"}.}
+\item{scale}{What the values are: \code{"counts"}, \code{"linear"}, \code{"as_is"} (logged already),
+  \code{"ct"} (qPCR cycles) or \code{"auto"}.}
 \item{assay}{The name of the assay to normalise. By default it is the first, and an object that tsbridge has
   normalised is not normalised again. If either assay has changed since, an error asks which to use.}
 \item{\dots}{Any option of the Python function of the same name; see Options.}
 \item{voom}{Whether counts get precision weights. By default they do when library sizes differ more than
   threefold.}
+\item{missing}{A value that means "not measured", such as 0, or \code{NULL} for none.}
+\item{between}{Normalisation between samples, for values other than counts: \code{"median"},
+  \code{"quantile"} or \code{NULL}. By default, loading is corrected if the values show that it differs.}
+\item{size_factors}{A sample column or an assay of your own factors or offsets, or \code{NULL} for TMM. By
+  default, those of a DESeqDataSet or a DGEList are used.}
 \item{n_jobs}{The number of workers; by default, all cores.}
 \item{methods}{The methods to run, all of which must then succeed: \code{"loocv"}, \code{"quadratic"},
   \code{"growth_curve"}, \code{"compare_groups"}, \code{"anova"}, \code{"spline"}, \code{"order_restricted"},

@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
+
 from tsbridge._errors import TsbridgeError
 
 from .from_r import is_table
@@ -11,6 +13,7 @@ from .objects import Kind, RObject, characters, integers, named_list, s4, texts
 Items = dict[str, Any]
 
 _LIST_VALUES = {"DGEList": "counts", "EList": "E", "ts_data": "values"}
+_SCALES = {"DGEList": "counts", "DESeqDataSet": "counts", "EList": "as_is", "DESeqTransform": "as_is"}
 _EXPERIMENT_SLOTS = {"assays", "colData", "elementMetadata", "NAMES", "metadata", "rowRanges", "class"}
 _SINGLE_CELL_SLOTS = {"int_colData", "int_elementMetadata", "int_metadata"}
 
@@ -28,6 +31,8 @@ class Parts:
     labels: tuple[str, str, str] = ("genes", "samples", "metadata")
     """What R users call the last three."""
     lost: list[str] = field(default_factory=list)
+    source: Items = field(default_factory=dict)
+    """What the class says that its first assay holds."""
 
 
 def take_apart(obj: RObject | None) -> Parts:
@@ -88,6 +93,7 @@ def _experiment(obj: RObject) -> Parts:
         samples=obj["colData"].items(),
         metadata=obj["metadata"].items(),
         labels=("rowData", "colData", "metadata"),
+        source=_source(obj),
     )
     if obj["rowRanges"]:
         _add_ranges(parts, obj["rowRanges"])
@@ -150,9 +156,11 @@ def _list(obj: RObject) -> Parts:
     """edgeR's and limma's lists, and the R package's own for a bare matrix."""
     items, first = obj.items(), _LIST_VALUES[obj.type_name]
     label = "targets" if obj.type_name == "EList" else "samples"
+    if items.get("offset") and obj.type_name != "EList":
+        items["offset"] = _full_offset(items["offset"], items[first].shape)
     names = [first, *(name for name, item in items.items() if item and item.shape == items[first].shape)]
     assays = {name: items.pop(name) for name in dict.fromkeys(names)}
-    parts = Parts(assays, *_dimnames(assays[first]), labels=("genes", label, "x"))
+    parts = Parts(assays, *_dimnames(assays[first]), labels=("genes", label, "x"), source=_source(obj))
     if label in items and is_table(items[label]):
         parts.samples = items.pop(label).items()
     if "genes" in items and is_table(items["genes"]):
@@ -162,6 +170,16 @@ def _list(obj: RObject) -> Parts:
         scale = named_list({"scale": characters(["as_is"]), "weights": characters(["weights"])})
         parts.metadata.setdefault("tsbridge", named_list({"scale": scale}))
     return parts
+
+
+def _source(obj: RObject) -> Items:
+    return {"format": obj.type_name, "scale": _SCALES[obj.type_name]} if obj.type_name in _SCALES else {}
+
+
+def _full_offset(offset: RObject, shape: tuple[int, ...]) -> RObject:
+    """edgeR also takes one offset for each sample, as a vector or a CompressedMatrix of one row."""
+    values = np.broadcast_to(offset.value.reshape(offset.shape or (1, -1), order="F"), shape)
+    return RObject(offset.kind, values.ravel(order="F"), {"dim": integers(shape)})
 
 
 def _dimnames(matrix: RObject) -> tuple[list[Any], list[Any]]:

@@ -11,7 +11,7 @@ import pandas as pd
 from anndata import AnnData
 from scipy import sparse
 
-from tsbridge._adata.record import read_record
+from tsbridge._adata.record import read_record, update_record
 from tsbridge._blocks.source import in_memory
 from tsbridge._errors import TsbridgeError, listing, warn
 from tsbridge.io.assemble import require_sample_names, unique_genes
@@ -51,6 +51,8 @@ def to_anndata(parts: Parts, layer: str | None = None) -> AnnData:
     adata = AnnData(matrix, obs=obs, var=var, uns=uns, obsm=obsm, varm=varm, layers=layers)
     if name != marked and read_record(adata, "scale"):
         del adata.uns["tsbridge"]["scale"]  # it describes another assay
+    if parts.source and name == next(iter(parts.assays)):
+        update_record(adata, "source", parts.source)
     if name != x_name(adata):
         adata.uns[X_NAME] = name
     return adata
