@@ -53,6 +53,7 @@ def run(
     decimal: Annotated[str | None, Option(metavar="MARK", help="The decimal mark, if it is ambiguous.")] = None,
     gene: Annotated[str | None, _column("The gene names of a long table.")] = None,
     value: Annotated[str | None, _column("The measurements of a long table.")] = None,
+    sample_column: Annotated[str | None, _column("The sample names of a long table.")] = None,
     layer: Annotated[str | None, Option(metavar="NAME", help="The assay or layer to analyse.")] = None,
     scale: Annotated[str, Option(metavar="NAME", help="auto, counts, linear or as_is.")] = "auto",
     method: Annotated[
@@ -116,6 +117,7 @@ def run(
         **{"time": time, "subject": subject, "group": group, "baseline": baseline, "technical": technical},
         **{"covariates": _split(covariates) or None, "time_unit": time_unit, "pattern": pattern, "since": since},
         **{"genes": genes, "sheet": sheet, "decimal": decimal, "gene": gene, "value": value, "layer": layer},
+        "sample_column": sample_column,
     }
     analyse(lambda: read_study(files, samples, {**options, "backed": backed}), request)
 

@@ -21,11 +21,13 @@ VALUE = _names(
     "value values expression concentration conc count counts intensity abundance measurement signal level "
     "result npx"
 )
-SAMPLE = _names("sample sampleid samplename samples specimen specimenid geoaccession")
+SAMPLE = _names("sample sampleid samplename samples specimen specimenid geoaccession library libraryid")
 SAMPLE_TRAIT = _names(
     "time timepoint day days hour hours week visit date subject subjectid patient patientid donor individual "
-    "participant animal mouse id group condition treatment replicate rep batch dose age sex bmi"
+    "participant animal mouse id group condition treatment replicate rep batch dose age sex bmi "
+    "rin cage plate lane"
 )
+REPEAT = _names("replicate rep replicateid techrep technicalreplicate duplicate repeat well run lane injection")
 
 
 def describes_genes(column: str) -> bool:

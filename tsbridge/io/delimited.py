@@ -23,13 +23,18 @@ _COUNTERS = [
 
 
 def read_delimited(
-    table: Table, samples: Samples | None, design: Mapping[str, Any], gene: str | None, value: str | None
+    table: Table,
+    samples: Samples | None,
+    design: Mapping[str, Any],
+    gene: str | None,
+    value: str | None,
+    sample: str | None,
 ) -> AnnData:
     header, preview = table.header, table.preview
     known = set(map(name_key, samples.best_match(header)[1])) if samples else set()
     listed = {at for at, name in enumerate(header) if name_key(name) in known}
-    if not listed and (value is not None or _has_samples_in_rows(table, samples, design)):
-        return read_by_rows(table, samples, design, gene, value)
+    if not listed and (value or sample or _has_samples_in_rows(table, samples, design)):
+        return read_by_rows(table, samples, design, gene, value, sample)
     if not listed and all(map(resembles_number, header[1:])) and not _names_genes(header[0]) and gene is None:
         raise TsbridgeError(
             f"{table.text.name} seems to have no header: its first row is {listing(header, 3)}. Add a row of "

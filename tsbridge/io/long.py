@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from tsbridge._errors import TsbridgeError, listing, warn
+from tsbridge._errors import TsbridgeError, listing
 from tsbridge._types import Floats
 
 from . import limits
@@ -16,53 +16,102 @@ from .cells import could_be_values, fold, mostly_numbers, typed
 from .columns import GENE, SAMPLE, SAMPLE_TRAIT, VALUE, named_column, usual_column
 from .design import design_columns
 from .samples import Samples, name_key
+from .specimens import Rows, codes
 from .table import Table
 
 
 def read_by_rows(
-    table: Table, samples: Samples | None, design: Mapping[str, Any], gene: str | None, value: str | None
+    table: Table,
+    samples: Samples | None,
+    design: Mapping[str, Any],
+    gene: str | None,
+    value: str | None,
+    sample: str | None,
 ) -> AnnData:
     header, where, preview = table.header, table.text.name, table.preview
     wanted = set(map(fold, design_columns(design)))
     roles = {at for at, name in enumerate(header) if fold(name) in wanted}
-    sample = _sample_column(table, samples, preview, roles)
-    keys = roles | {at for at, name in enumerate(header) if at == sample or fold(name) in SAMPLE_TRAIT}
-    gene_at = usual_column(header, GENE, keys) if gene is None else named_column(header, gene, "gene", where)
-    value_at = usual_column(header, VALUE, keys) if value is None else named_column(header, value, "value", where)
+    sample_at = named_column(header, sample, "sample", where) if sample else _sample_column(table, samples, roles)
+    keys = roles | {at for at, name in enumerate(header) if at == sample_at or fold(name) in SAMPLE_TRAIT}
+    fractions = {at for at, cells in enumerate(preview) if mostly_numbers(cells) and "." in "".join(cells)}
+    gene_at = named_column(header, gene, "gene", where) if gene else usual_column(header, GENE, keys | fractions)
     numeric = [
         at
         for at, cells in enumerate(preview)
         if header[at] and at not in {*keys, gene_at} and could_be_values(cells)
     ]
-    if value_at is None and gene_at is not None and len(numeric) != 1:
+    usual = usual_column(header, VALUE, keys)
+    if value is not None:
+        numeric = [named_column(header, value, "value", where)]
+    elif usual is not None and (gene_at is not None or not fractions.intersection(numeric) - {usual}):
+        numeric = [usual]
+    if gene_at is not None and len(numeric) != 1:
         raise TsbridgeError(f"{where} has one row a measurement. Name the column of values with value=.")
-    numeric = numeric if value_at is None else [value_at]
     if gene_at in numeric:
         raise TsbridgeError("gene= and value= must name different columns.")
     body = table.read(numeric)
-    labels = table.named(body.labels[[at for at in body.labels if header[at] or at == sample]])
-    name_of = {at: header[at] or f"column_{at + 1}" for at in keys - {gene_at, *numeric}}
-    key, sample_name = [name_of[at] for at in sorted(name_of)], None if sample is None else name_of.get(sample)
-    if gene_at is not None:
-        return _pivot(body.values[0], labels, key, header[gene_at], sample_name, where)
-    if len(numeric) == 1 or sample_name is None or not labels[sample_name].is_unique:
-        _refuse_hidden_genes(labels, key, where)
-    names = labels[sample_name] if samples and sample_name else _sample_names(labels, key, sample_name)
-    var = pd.DataFrame(index=[header[at] for at in numeric])
-    return assemble(np.ascontiguousarray(body.values.T), typed(labels).set_axis(pd.Index(names)), var, where)
-
-
-def _sample_column(
-    table: Table, samples: Samples | None, preview: Sequence[Sequence[str]], roles: set[int]
-) -> int | None:
-    usual = usual_column(table.header, SAMPLE, roles)
-    if usual is not None or not samples:
-        return 0 if usual is None and not table.header[0] and not mostly_numbers(preview[0]) else usual
-    names = set(map(name_key, samples.possible_names()))
-    return max(
-        (*range(len(preview))[:10], len(preview) - 1),
-        key=lambda at: len(names.intersection(map(name_key, preview[at]))),
+    labels = table.named(body.labels[[at for at in body.labels if header[at] or at == sample_at]])
+    name_of = {at: header[at] or f"column_{at + 1}" for at in sorted(keys - {gene_at, *numeric})}
+    rows = Rows(
+        labels,
+        where,
+        known=list(name_of.values()),
+        declared=[name for at, name in name_of.items() if at in roles],
+        roles={role: name for role in design for name in labels if fold(name) == fold(str(design[role]))},
+        sample=None if sample_at is None else name_of.get(sample_at),
+        gene=None if gene_at is None else header[gene_at],
     )
+    if gene_at is not None:
+        return _pivot(body.values[0], rows)
+    if len(numeric) == 1 or rows.sample is None or (usual in numeric and not labels[rows.sample].is_unique):
+        _refuse_hidden_genes(labels, rows.known, where)
+    values = pd.DataFrame(body.values.T, columns=[header[at] for at in numeric], copy=False)
+    return _wide(values if value else _with_namesakes(values, rows, header), rows)
+
+
+def _sample_column(table: Table, samples: Samples | None, roles: set[int]) -> int | None:
+    preview = table.preview
+    if not samples:
+        usual = usual_column(table.header, SAMPLE, roles)
+        return 0 if usual is None and not table.header[0] and not mostly_numbers(preview[0]) else usual
+    names, usual = set(map(name_key, samples.possible_names())), usual_column(table.header, SAMPLE, roles)
+    places = (*([] if usual is None else [usual]), *range(len(preview))[:10], len(preview) - 1)
+    matches = {at: len(names.intersection(map(name_key, preview[at]))) for at in places}
+    return usual if usual is not None and matches[usual] else max(matches, key=matches.__getitem__)
+
+
+def _with_namesakes(values: pd.DataFrame, rows: Rows, header: Sequence[str]) -> pd.DataFrame:
+    """Analytes that are called like a trait of the samples, as AGE is. They stay in `.obs` too."""
+    traits = typed(rows.labels[[name for name in rows.known if name not in (*rows.declared, rows.sample)]])
+    measured = [name for name, column in traits.select_dtypes("number").items() if _is_measured(column, rows)]
+    if not measured:
+        return values
+    return pd.concat([values, traits[measured]], axis=1).sort_index(axis=1, key=lambda x: x.map(header.index))
+
+
+def _is_measured(column: pd.Series, rows: Rows) -> bool:
+    """A trait numbers things, follows the time, or keeps to one value or one direction in a subject."""
+    distinct, capitals = column.dropna().unique(), str(column.name).isupper()
+    whole = not (distinct % 1).any()
+    if whole and (2 * len(distinct) <= len(column) or np.ptp(distinct) < len(distinct)):
+        return False
+    time, subject = (rows.labels.get(rows.roles.get(role)) for role in ("time", "subject"))
+    if time is not None and not time.is_unique and column.groupby(time).nunique().max() == 1:
+        return False
+    if subject is None:
+        return capitals and not (whole and all(name.isupper() for name in rows.known))
+    steps = column.groupby(subject).diff().dropna()
+    return bool(steps.any() and (capitals or steps.min() < 0 < steps.max()))
+
+
+def _wide(values: pd.DataFrame, rows: Rows) -> AnnData:
+    key, obs = rows.known, rows.labels
+    if rows.sample is not None and not obs[rows.sample].is_unique:
+        key = rows.named_specimens()
+        specimen = codes(obs, key)
+        values, obs = values.groupby(specimen).mean(), constant_within(obs, specimen)
+    obs = typed(obs).set_axis(_sample_names(obs, key, rows.sample))
+    return assemble(np.ascontiguousarray(values, dtype=float), obs, pd.DataFrame(index=values.columns), rows.where)
 
 
 def _refuse_hidden_genes(labels: pd.DataFrame, key: list[str], where: str) -> None:
@@ -92,26 +141,22 @@ def _sample_names(labels: pd.DataFrame, key: list[str], sample: str | None) -> p
     return numbered("_".join(row) or "sample" for row in labels[key].to_numpy())
 
 
-def _pivot(
-    values: Floats, labels: pd.DataFrame, key: list[str], gene: str, sample: str | None, where: str
-) -> AnnData:
-    """Repeats of a named sample are averaged. Other repeats become samples, for the design to judge."""
-    if not key:
+def _pivot(values: Floats, rows: Rows) -> AnnData:
+    where = rows.where
+    if not rows.known:
         raise TsbridgeError(f"{where} has one row a measurement, but no column of samples or times.")
-    if (blank := labels[gene] == "").any():
-        raise TsbridgeError(f"{where}: column {gene!r} is empty in row {blank.argmax() + 1} of the data.")
-    columns, genes = pd.factorize(labels[gene])
-    repeat = labels.groupby([*key, gene], sort=False).cumcount()
-    if sample is not None and repeat.any():
-        warn(f"{where}: {np.count_nonzero(repeat):,} rows repeat a sample and a {gene}, and were averaged.")
-    by = [labels[name] for name in key] + ([repeat] if sample is None else [])
-    rows = labels.groupby(by, sort=False).ngroup().to_numpy()
-    limits.require_size(where, len(genes), rows.max() + 1)
-    means = pd.Series(values).groupby(rows * len(genes) + columns).mean()
-    matrix = np.full((rows.max() + 1, len(genes)), np.nan)
+    if (blank := rows.labels[rows.gene] == "").any():
+        raise TsbridgeError(f"{where}: column {rows.gene!r} is empty in row {blank.argmax() + 1} of the data.")
+    rows = rows.with_assays_apart()
+    key, specimen = rows.specimens()
+    labels = rows.labels.drop(columns=rows.gene)
+    columns, genes = pd.factorize(rows.labels[rows.gene])
+    limits.require_size(where, len(genes), specimen.max() + 1)
+    means = pd.Series(values).groupby(specimen * len(genes) + columns).mean()
+    matrix = np.full((specimen.max() + 1, len(genes)), np.nan)
     matrix.flat[means.index] = means
     _refuse_two_spellings(genes, matrix, where)
-    obs = constant_within(labels.drop(columns=gene), rows)
-    var = constant_within(labels.drop(columns=[gene, *obs]), columns)
-    obs = typed(obs).set_axis(_sample_names(obs, key, sample))
+    obs = constant_within(labels, specimen)
+    var = constant_within(labels.drop(columns=list(obs)), columns)
+    obs = typed(obs).set_axis(_sample_names(obs, key, rows.sample or (None if key[-1] in rows.known else key[-1])))
     return assemble(matrix, obs, typed(var, gaps=False).set_axis(genes), where)

@@ -34,6 +34,7 @@ class _Request:
     decimal: str | None
     gene: str | None
     value: str | None
+    sample_column: str | None
     layer: str | None
     backed: bool
     own_design: bool
@@ -50,6 +51,7 @@ def read(
     decimal: str | None = None,
     gene: str | None = None,
     value: str | None = None,
+    sample_column: str | None = None,
     layer: str | None = None,
     backed: bool = False,
     **design: Any,
@@ -77,8 +79,8 @@ def read(
         The sheet of a workbook, if several hold a table.
     decimal
         ``"."`` or ``","``, if the file leaves it in doubt.
-    gene, value
-        The columns of gene names and, in a long table, of values, if their names are unusual.
+    gene, value, sample_column
+        The columns of gene names and, in a long table, of values and of sample names, if their names are unusual.
     layer
         The layer of an ``.h5ad`` or zarr store, or the assay of an ``.rds``, that becomes ``X``.
     backed
@@ -100,13 +102,18 @@ def read(
     try:
         listed = _samples(samples, design, decimal)
         own_design = "time" not in design and "?P<time>" not in (pattern or "")
-        request = _Request(listed, design, sheet, decimal, gene, value, layer, backed, own_design)
+        request = _Request(listed, design, sheet, decimal, gene, value, sample_column, layer, backed, own_design)
         parts = [_read_file(item, request) for item in paths]
         adata = parts[0] if len(parts) == 1 else join_samples(parts, [item.name for item in paths])
         if genes is not None:
             annotate_genes(adata, _path(genes))
     except OSError as error:
         raise TsbridgeError(f"Cannot read {error.filename or where}: {error.strerror or error}.") from error
+    except MemoryError:
+        raise TsbridgeError(
+            f"There is not enough memory to read {where}. An .h5ad file or a zarr store can stay on disk "
+            "(backed=True, --backed)."
+        ) from None
     if listed:
         adata.obs = listed.join(adata.obs, where)
     elif "time" in design and pattern is None and not len(adata.obs.columns):
@@ -157,4 +164,6 @@ def _read_file(path: Path, request: _Request) -> AnnData:
                 declare_subsets(adata, text.name, request.design.get("group"))
             return adata
         table = find_table(text, known, request.decimal)
-        return read_delimited(table, request.samples, request.design, request.gene, request.value)
+        return read_delimited(
+            table, request.samples, request.design, request.gene, request.value, request.sample_column
+        )
