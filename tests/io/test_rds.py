@@ -1,4 +1,5 @@
 import gzip
+import struct
 import subprocess
 import warnings
 
@@ -12,6 +13,8 @@ from hypothesis.extra.numpy import array_shapes, arrays
 from scipy import sparse
 
 import tsbridge as tsb
+from tsbridge.r.objects import Kind, RObject, characters, integers
+from tsbridge.r.serialize import serialize
 
 FILES = """
 values <- matrix(1:6 / 4, 3, dimnames = list(as.character(c(1e5, 0.1 + 0.2, 123456)), as.character(1:2)))
@@ -183,3 +186,36 @@ def test_fission_from_rds_through_an_analysis_to_plain_r(data_dir, tmp_path):
         tmp_path,
     )
     np.testing.assert_array_equal(np.fromfile(tmp_path / "padj.bin"), adata.var["quadratic_wt_padj"])
+
+
+def with_row_names(path, vector):
+    """A 2 x 1 matrix whose row names are these bytes of R's serialisation."""
+    names = RObject(Kind.LIST, [characters(["a", "b"]), characters(["s"])])
+    matrix = RObject(Kind.DOUBLE, np.array([1.0, 2.0]), {"dim": integers([2, 1]), "dimnames": names})
+    plain = strings(b"a", b"b")
+    data = b"".join(serialize(matrix))
+    start = data.index(plain[:8])
+    path.write_bytes(data[:start] + vector + data[start + len(plain) :])
+    return path
+
+
+def ints(*numbers):
+    return struct.pack(f">{len(numbers)}i", *numbers)
+
+
+def strings(*texts):
+    return ints(16, len(texts)) + b"".join(ints(9, len(text)) + text for text in texts)
+
+
+def altrep(package, state):
+    symbols = b"".join(ints(2, 1, 9, len(name)) + name for name in (b"lazy_text", package))
+    return ints(238) + symbols + ints(2, 13, 1, 16, 254) + state + ints(254)
+
+
+def test_names_are_never_replaced_or_altered(tmp_path):
+    path = tmp_path / "x.rds"
+    assert list(tsb.read(with_row_names(path, altrep(b"arrow", strings(b"A", b"B")))).var_names) == ["A", "B"]
+    with pytest.raises(tsb.TsbridgeError, match="package other can read"):
+        tsb.read(with_row_names(path, altrep(b"other", strings(b"a file", b"an offset"))))
+    with pytest.raises(tsb.TsbridgeError, match="iconv"), pytest.warns(tsb.TsbridgeWarning, match="escapes"):
+        tsb.read(with_row_names(path, strings(b"IFN\xe3", b"B")))

@@ -5,14 +5,10 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from .objects import NA_INTEGER, NA_REAL, Kind, RObject, characters, integers, s4
+from .objects import NA_INTEGER, NA_REAL, Kind, NoPlaceError, RObject, characters, integers, s4
 
 _PLAIN_CLASSES = {"AsIs", "matrix", "array", "table"}
 _SPARSE = ("dgCMatrix", "lgCMatrix", "dgRMatrix", "dgTMatrix")
-
-
-class NoPlaceError(Exception):
-    """A value that the other side cannot hold. The message says what it is."""
 
 
 def array_to_r(values: Any) -> RObject:

@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from tsbridge._errors import TsbridgeError
+
 NA_INTEGER = -(2**31)
 NA_BITS, QUIET_NA_BITS = 0x7FF00000000007A2, 0x7FF80000000007A2
 """R's NA is a signalling NaN, on which NumPy's arithmetic warns. In Python it is held as its quiet twin."""
@@ -40,12 +42,22 @@ class Kind(IntEnum):
     WEAK_REFERENCE = 23
     RAW = 24
     S4 = 25
+    OPAQUE = 238
+    """An ALTREP vector that only its own package can unpack. Its value is that package's name."""
 
 
 NULL_CODE = 254
 IS_OBJECT, HAS_ATTRIBUTES, HAS_TAG = 1 << 8, 1 << 9, 1 << 10
 LATIN1, UTF8, IS_S4 = 1 << 14, 1 << 15, 1 << 16
 DTYPES = {Kind.LOGICAL: "i4", Kind.INTEGER: "i4", Kind.DOUBLE: "f8", Kind.COMPLEX: "c16", Kind.RAW: "u1"}
+
+
+class NoPlaceError(Exception):
+    """A value that the other side cannot hold. The message says what it is."""
+
+
+class OpaqueTextError(NoPlaceError, TsbridgeError):
+    """Where the text is the names of genes or samples, nothing can be read."""
 
 
 @dataclass(eq=False, repr=False)
@@ -81,13 +93,18 @@ class RObject:
             return self["listData"].items(unnamed)
         items: dict[str, Any] = {}
         for number, item in enumerate(self.value, 1):
-            name = (self["names"] and self["names"].value[number - 1]) or f"{unnamed}{number}"
+            name = (self["names"] and texts(self["names"])[number - 1]) or f"{unnamed}{number}"
             items[name if name not in items else f"{name}.{number}"] = item
         return items
 
 
 def texts(vector: RObject | None) -> list[Any]:
     """The strings of a character vector, and none of anything else."""
+    if vector is not None and vector.kind == Kind.OPAQUE:
+        raise OpaqueTextError(
+            f"Its names are in a form that only R's package {vector.value} can read. In R, make them plain "
+            "text, as with rownames(x) <- paste0(rownames(x)), and save it again."
+        )
     return vector.value if vector is not None and vector.kind == Kind.CHARACTER else []
 
 

@@ -3,6 +3,7 @@
 `.varm` and `.obsm` are nested columns of the gene and sample tables, so they follow when R subsets.
 """
 
+import re
 from collections.abc import Container, Mapping
 from typing import Any
 
@@ -26,6 +27,7 @@ X_NAME = "X_name"
 """The entry of `.uns` and of the metadata that names the assay in X, as in Bioconductor's zellkonverter."""
 _NESTED = ".table"
 """Ends the name of a nested column that a plain column shares."""
+_ESCAPE = re.compile(r"\\x[89a-f][0-9a-f]")
 
 
 def to_anndata(parts: Parts, layer: str | None = None) -> AnnData:
@@ -122,6 +124,11 @@ def _index(names: list[str | None], size: int) -> pd.Index:
     """Rows without names are numbered from 1, as R prints them."""
     if names and len(names) != size:
         raise TsbridgeError(f"The object is damaged: it has {len(names):,} names for {size:,} rows or columns.")
+    if escaped := [name for name in names if name and "\\" in name and _ESCAPE.search(name)]:
+        raise TsbridgeError(
+            f"The names {listing(escaped, 3)} are not text in the encoding that R recorded. In R, convert them, "
+            'as with iconv(rownames(x), "latin1", "UTF-8"), and save it again.'
+        )
     return pd.Index([name or "" for name in names] or [str(row + 1) for row in range(size)], dtype=str)
 
 

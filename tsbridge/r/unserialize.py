@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from tsbridge._errors import TsbridgeError
+from tsbridge._errors import TsbridgeError, listing, warn
 
 from .objects import (
     DTYPES,
@@ -47,10 +47,15 @@ def unserialize(stream: io.BufferedIOBase) -> Any:
         if start in known:
             raise TsbridgeError(f"It {known[start]}. In R, save the object again with saveRDS(x, file).")
         raise TsbridgeError("It is not an .rds file.")
-    obj = _Reader(stream).item()
+    reader = _Reader(stream)
+    obj = reader.item()
     # Reading to the end also makes a compressed stream verify its checksum.
     if stream.read(1):
         raise ValueError("data follows the object")
+    if reader.undecoded:
+        warn(
+            f"Bytes that are not text in R's encoding are written as escapes: {listing(reader.undecoded, 3):.200}."
+        )
     return obj
 
 
@@ -58,6 +63,7 @@ class _Reader:
     def __init__(self, stream: io.BufferedIOBase) -> None:
         self.stream = stream
         self.references: list[RObject | None] = []
+        self.undecoded: list[str] = []
         version, _, _ = struct.unpack(">iii", stream.read(12))
         native = stream.read(self.length()).decode() if version == 3 else "UTF-8"
         # In the C locale, R passes the bytes of UTF-8 text through unmarked.
@@ -140,10 +146,14 @@ class _Reader:
 
     def strings(self, count: int) -> list[str | None]:
         read, encodings, marks = self.stream.read, self.encodings, LATIN1 | UTF8
-        strings = []
+        strings: list[str | None] = []
         for _ in range(count):
             flags, size = _two_ints(read(8))
-            strings.append(None if size < 0 else read(size).decode(encodings[flags & marks], "backslashreplace"))
+            try:
+                strings.append(None if size < 0 else (raw := read(size)).decode(encodings[flags & marks]))
+            except UnicodeDecodeError:
+                self.undecoded.append(raw.decode(encodings[flags & marks], "backslashreplace"))
+                strings.append(self.undecoded[-1])
         return strings
 
     def cells(self, flags: int) -> RObject:
@@ -168,9 +178,9 @@ class _Reader:
         return environment
 
     def compact_vector(self) -> RObject:
-        """An ALTREP vector of base R, written out in full. Those of other packages stay opaque."""
+        """An ALTREP vector of base R or arrow, written out in full. Those of other packages stay opaque."""
         info, state, attributes = (self.item() for _ in range(3))
-        name = info.value[0][1].value
+        name, package = (symbol.value for _, symbol in info.value[:2])
         if name in ("compact_intseq", "compact_realseq"):
             count, first, step = state.value
             if not count <= MAX_SEQUENCE:
@@ -183,8 +193,10 @@ class _Reader:
         elif name.startswith("wrap_"):
             wrapped = state.value[0][1] if state.kind == Kind.PAIRLIST else state.value[0]
             kind, value = wrapped.kind, wrapped.value
+        elif package == "arrow" and state.kind in (Kind.CHARACTER, *DTYPES):
+            kind, value = state.kind, state.value
         else:
-            kind, value = Kind.POINTER, None
+            kind, value = Kind.OPAQUE, package
         return RObject(kind, value, _tagged(attributes))
 
     def skip_bytecode(self) -> None:
