@@ -106,16 +106,14 @@ def test_a_long_result_goes_on_in_another_sheet(adata, tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("last", ["plain", 'tab\tand "quote"'])
 def test_tsv_keeps_every_digit_and_runs_no_formula(adata, tmp_path, last):
-    table = tsb.get.results(adata, "quadratic", "a").set_axis(
-        ["SEPT2", "=1+1", "@SUM(A1)", "001", "--Control", last]
-    )
+    table = tsb.get.results(adata, "quadratic", "a").set_axis(["SEPT2", "=1+1", "@SUM(A1)", "-1.5", "+A1", last])
     write_table(table, tmp_path / "x.tsv")
     back = (
         pd.read_table(tmp_path / "x.tsv", dtype={"gene": str, "pval": str})
         .set_index("gene")
         .astype({"pval": float})
     )
-    assert list(back.index) == ["SEPT2", "'=1+1", "'@SUM(A1)", "001", "--Control", last]
+    assert list(back.index) == ["SEPT2", "'=1+1", "'@SUM(A1)", "-1.5", "'+A1", last]
     for name in ("pval", "passed", "n_obs"):
         np.testing.assert_array_equal(back[name], table[name])
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 from anndata import AnnData
@@ -11,7 +12,10 @@ from tsbridge._blocks import GeneBlocks
 from tsbridge._errors import TsbridgeError
 from tsbridge._types import Floats, Matrix
 
+from .stored import StoredMatrix
+
 VALUES_PER_CHUNK = 1_000_000
+_ROWS_PER_CHUNK = 1000
 
 
 def derive(matrix: Matrix, function: Callable[[Floats], Floats], n_jobs: int | None) -> Matrix:
@@ -33,16 +37,14 @@ def _gene_chunks(shape: tuple[int, ...]) -> tuple[int, int]:
     return max(shape[0], 1), max(min(VALUES_PER_CHUNK // max(shape[0], 1), shape[1]), 1)
 
 
-def lazy_element(element: Matrix) -> Matrix:
-    """An HDF5 or zarr matrix as a Dask array, which opens the file anew wherever it is computed."""
+def lazy_element(path: Path, name: str) -> Matrix:
+    """A matrix of an `.h5ad` file or a zarr store, as a Dask array."""
     _require_dask()
-    from anndata.experimental import read_elem_lazy
+    import dask.array
 
-    encoding = element.attrs.get("encoding-type")
-    if encoding == "csr_matrix":
-        return read_elem_lazy(element)
-    shape = tuple(map(int, element.attrs["shape"])) if encoding == "csc_matrix" else element.shape
-    return read_elem_lazy(element, chunks=_gene_chunks(shape))
+    stored = StoredMatrix(path, name)
+    chunks = (_ROWS_PER_CHUNK, -1) if stored.format == "csr" else _gene_chunks(stored.shape)
+    return dask.array.from_array(stored, chunks, name=False, asarray=False, fancy=False, meta=stored.empty)
 
 
 def make_writable(adata: AnnData) -> None:
@@ -52,8 +54,9 @@ def make_writable(adata: AnnData) -> None:
             raise TsbridgeError(
                 "This is a view of a backed AnnData. Open the file with tsb.read(path, backed=True)."
             )
-        lazy = lazy_element(adata.file["X"])
+        _require_dask()
         adata.file.close()
+        lazy = lazy_element(Path(adata.filename), "X")
         adata.file.filename = None
         adata.X = lazy
     elif adata.is_view:

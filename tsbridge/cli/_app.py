@@ -82,6 +82,9 @@ def main(args: Sequence[str] | None = None) -> None:
         except (tsb.TsbridgeError, OSError) as error:
             typer.echo(f"Error: {error}", err=True)
             raise SystemExit(BAD_INPUT) from None
+        except MemoryError:
+            typer.echo("Error: Out of memory. Try fewer --n-jobs, or an .h5ad file with --backed.", err=True)
+            raise SystemExit(BAD_INPUT) from None
 
 
 def _print_notice(message: Warning | str, *_: Any, **__: Any) -> None:

@@ -6,13 +6,14 @@ A list of checksums in the folder tells our files from theirs. A file that they 
 import hashlib
 import itertools
 import os
-import tempfile
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from tsbridge._errors import TsbridgeError, warn
+from tsbridge._files import scratch_folder
 
 CHECKSUMS = ".tsbridge.sha256"
 
@@ -37,30 +38,43 @@ class OutputFolder:
         """Write every file aside, and touch the earlier ones only once all are complete."""
         self.check(writers)
         self.path.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=self.path, prefix=".tsbridge-") as folder:
-            staged = Path(folder)
+        with scratch_folder(self.path) as staged:
 
             def stage(name: str) -> str:
-                writers[name](staged / name)
+                try:
+                    writers[name](staged / name)
+                except (TsbridgeError, OSError) as error:
+                    cause = error.__cause__ or error
+                    if isinstance(cause, OSError):  # name the file as the user knows it
+                        raise TsbridgeError(
+                            f"Cannot write {self.path / name}: {cause.strerror or cause}."
+                        ) from None
+                    raise
                 return f"{_checksum(staged / name)}  {name}\n"
 
             with ThreadPoolExecutor(n_workers) as pool:
                 (staged / CHECKSUMS).write_text("".join(pool.map(stage, writers)), encoding="utf-8")
-            self._make_way(set(writers))
-            for name in (*writers, CHECKSUMS):
-                (staged / name).replace(self.path / name)
+            self._swap(staged, list(writers))
 
-    def _make_way(self, names: set[str]) -> None:
-        earlier = self._earlier_checksums()
+    def _swap(self, staged: Path, names: Sequence[str]) -> None:
+        """Every earlier file leaves before a new one comes, so that even a killed run cannot mix the two."""
+        earlier, bin_ = self._earlier_checksums(), staged / ".earlier"
+        bin_.mkdir()
+        moves, notes = [], []
         for path in sorted(self.path.iterdir()):
             ours = path.name in earlier and path.is_file() and _checksum(path) == earlier[path.name]
-            if path.name in names:
-                if not ours:
-                    _set_aside(path)
-            elif ours and not self._is_input(path):
-                path.unlink()
+            if ours and not self._is_input(path):
+                moves.append((path, bin_ / path.name))
+            elif path.name in names:
+                moves.append((path, kept := _spare_name(path)))
+                notes.append(f"{path} was edited, or not written by tsbridge, so it is kept as {kept.name}.")
             elif path.name in earlier:
-                warn(f"{path} is from an earlier run. It stays, since it was edited or is an input.")
+                notes.append(f"{path} is from an earlier run. It stays, since it was edited or is an input.")
+        if (self.path / CHECKSUMS).exists():
+            moves.append((self.path / CHECKSUMS, bin_ / CHECKSUMS))
+        _move_all([*moves, *((staged / name, self.path / name) for name in (CHECKSUMS, *names))])
+        for note in notes:
+            warn(note)
 
     def _earlier_checksums(self) -> dict[str, str]:
         listed = self.path / CHECKSUMS
@@ -76,7 +90,25 @@ def _checksum(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def _set_aside(path: Path) -> None:
+def _spare_name(path: Path) -> Path:
     names = (path.with_stem(f"{path.stem}.kept{number}") for number in itertools.count(1))
-    kept = path.rename(next(name for name in names if not name.exists()))
-    warn(f"{path} was edited, or not written by tsbridge, so it is kept as {kept.name}.")
+    return next(name for name in names if not name.exists())
+
+
+def _move_all(moves: Sequence[tuple[Path, Path]]) -> None:
+    """Or none. Windows will not move a file that Excel has open."""
+    done = []
+    try:
+        for source, target in moves:
+            source.replace(target)
+            done.append((source, target))
+    except BaseException as error:
+        for origin, place in reversed(done):
+            with suppress(OSError):
+                place.rename(origin)
+        if isinstance(error, OSError):
+            raise OSError(
+                f"Cannot replace {source.name}: {error.strerror or error}. Close it if it is open in another "
+                "program. The earlier results are as they were."
+            ) from None
+        raise

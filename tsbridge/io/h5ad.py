@@ -1,8 +1,10 @@
 """AnnData's own formats: `.h5ad` and zarr."""
 
+import os
 import warnings
 from collections.abc import Iterable, Mapping
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import nullcontext, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +18,7 @@ from anndata.io import read_elem, write_elem
 from tsbridge._adata.derived import lazy_element
 from tsbridge._adata.expression import get_matrix
 from tsbridge._adata.record import read_record
+from tsbridge._adata.stored import open_store
 from tsbridge._errors import TsbridgeError
 
 from .assemble import numbered, require_sample_names, unique_genes
@@ -27,12 +30,13 @@ _MAPPINGS = ("layers", "obsm", "varm", "obsp", "varp", "uns")
 
 def read_anndata(path: Path, layer: str | None, *, backed: bool) -> AnnData:
     try:
-        with _open(path) as store, warnings.catch_warnings():
+        store = open_store(path)
+        with nullcontext() if path.is_dir() else store, warnings.catch_warnings():
             warnings.filterwarnings("ignore", "(Variable|Observation) names are not unique")
             if not all(name in store for name in ("obs", "var")):
                 raise TsbridgeError(f"{path.name} holds no AnnData: it lacks obs or var.")
-            adata = _read_lazily(store) if backed else _read_whole(store, path)
-    except TsbridgeError:
+            adata = _read_lazily(store, path) if backed else _read_whole(store, path)
+    except (TsbridgeError, MemoryError, PermissionError):
         raise
     except Exception as error:  # h5py, zarr and anndata each have errors of their own for a damaged store
         kind = "a zarr store" if path.is_dir() else "an .h5ad file"
@@ -48,26 +52,28 @@ def read_anndata(path: Path, layer: str | None, *, backed: bool) -> AnnData:
     return adata
 
 
-def _open(path: Path) -> AbstractContextManager[Any]:
-    if not path.is_dir():
-        return h5py.File(path.resolve(), "r")
-    import zarr
-
-    return nullcontext(zarr.open_group(path.resolve(), mode="r"))
-
-
 def _read_whole(store: Any, path: Path) -> AnnData:
     if hasattr(store.get("X"), "shape"):  # a sparse matrix is a group, and has none
         require_size(path.name, *store["X"].shape[::-1])
     return anndata.read_zarr(path) if path.is_dir() else anndata.read_h5ad(path)
 
 
-def _read_lazily(store: Any) -> AnnData:
+def _read_lazily(store: Any, path: Path) -> AnnData:
     small = {
         name: read_elem(store[name]) for name in ("obs", "var", *_MAPPINGS) if name in store and name != "layers"
     }
-    layers = {name: lazy_element(store["layers"][name]) for name in store.get("layers", ())}
-    return AnnData(lazy_element(store["X"]) if "X" in store else None, layers=layers, **small)
+    layers = {name: lazy_element(path, f"layers/{name}") for name in store.get("layers", ())}
+    adata = AnnData(lazy_element(path, "X") if "X" in store else None, layers=layers, **small)
+    if path.is_dir():
+        adata.write_zarr = partial(_write_zarr_elsewhere, adata, path.resolve())
+    return adata
+
+
+def _write_zarr_elsewhere(adata: AnnData, source: Path, store: Any, *args: Any, **options: Any) -> None:
+    """anndata empties a store before it reads the values that are to go in it."""
+    if isinstance(store, str | os.PathLike) and source.is_relative_to(Path(store).resolve()):
+        raise TsbridgeError(f"The values of this study are still in {source}. Write it under another name.")
+    AnnData.write_zarr(adata, store, *args, **options)
 
 
 def write_h5ad(adata: AnnData, path: Path) -> None:
@@ -77,16 +83,30 @@ def write_h5ad(adata: AnnData, path: Path) -> None:
         slots["uns"] = {**adata.uns, "tsbridge": {**adata.uns["tsbridge"], "design": _portable_design(design)}}
     if adata.raw is not None:
         slots["raw"] = {"X": adata.raw.X, "var": adata.raw.var, "varm": adata.raw.varm}
-    with h5py.File(path, "w") as file:
-        for name, value in _portable(slots).items():
-            try:
-                write_elem(file, name, value)
-            except Exception as error:  # anndata has no one type for a value that it cannot encode
-                where = " ".join(getattr(error, "__notes__", []))
-                raise TsbridgeError(f"Cannot write .{name} to {path.name}: {error}. {where}") from error
-        if adata.raw is not None:
-            file["raw"].attrs["encoding-type"] = "raw"
-        file.attrs.update({"encoding-type": "anndata", "encoding-version": "0.1.0"})
+    # Through a Python file, a full disk is an OSError. HDF5's own driver can neither say so nor close the file.
+    with path.open("w+b") as stream:
+        file = h5py.File(stream, "w")
+        try:
+            _write_slots(file, _portable(slots), path.name)
+        except BaseException:
+            with suppress(Exception):
+                file.close()
+            raise
+        file.close()
+
+
+def _write_slots(file: h5py.File, slots: Mapping[str, Any], where: str) -> None:
+    for name, value in slots.items():
+        try:
+            write_elem(file, name, value)
+        except (OSError, MemoryError, TsbridgeError):
+            raise
+        except Exception as error:  # anndata has no one type for a value that it cannot encode
+            notes = " ".join(getattr(error, "__notes__", []))
+            raise TsbridgeError(f"Cannot write .{name} to {where}: {error}. {notes}") from error
+    if "raw" in slots:
+        file["raw"].attrs["encoding-type"] = "raw"
+    file.attrs.update({"encoding-type": "anndata", "encoding-version": "0.1.0"})
 
 
 def _portable(value: Any) -> Any:

@@ -24,16 +24,7 @@ _DECOMPRESSORS: dict[bytes, Callable[..., Any]] = {b"\x1f\x8b": gzip.open, b"BZ"
 # A damaged file can put an object of any type and length in any slot.
 _DAMAGE = (
     *(EOFError, OSError, lzma.LZMAError, zlib.error, struct.error),
-    *(
-        ArithmeticError,
-        AttributeError,
-        LookupError,
-        MemoryError,
-        RecursionError,
-        StopIteration,
-        TypeError,
-        ValueError,
-    ),
+    *(ArithmeticError, AttributeError, LookupError, RecursionError, StopIteration, TypeError, ValueError),
 )
 
 

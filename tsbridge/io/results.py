@@ -9,7 +9,8 @@ from pyarrow import csv
 
 from tsbridge._files import replacing
 
-_FORMULA = r"^(\s*(?:=|[-+@].*[(|!]))"
+_FORMULA = r"(?s)^\s*(?:[=@]|[-+].*[\pL\pN])"
+_NUMBER = r"^[-+][0-9.]+(?:e[-+]?[0-9]+)?$"
 
 
 def write_table(table: pd.DataFrame, path: Path) -> None:
@@ -41,4 +42,6 @@ def _inert(column: pa.Array) -> pa.Array:
         return _inert(column.dictionary).take(column.indices)
     if column.type not in (pa.string(), pa.large_string()):
         return column
-    return pc.replace_substring_regex(column.cast(pa.string()), _FORMULA, r"'\1")
+    text = column.cast(pa.string())
+    runs = pc.and_not(pc.match_substring_regex(text, _FORMULA), pc.match_substring_regex(text, _NUMBER))
+    return pc.if_else(runs, pc.binary_join_element_wise("'", text, ""), text)
