@@ -2,7 +2,9 @@
 
 from pathlib import Path
 
+import anndata
 import numpy as np
+import pandas as pd
 import pytest
 
 import tsbridge as tsb
@@ -30,3 +32,13 @@ def test_format_1(through, tmp_path):
         gap = curves.set_index(["gene", "time"])["mean"] - means["value"].mean()
         assert np.abs(gap).max(skipna=False) < 0.3
     tsb.report.write(adata, tmp_path / "report.html")
+
+
+def test_format_1_keeps_its_numbers_and_goes_stale_where_that_can_be_seen():
+    adata, raw = tsb.read(FORMAT_1), anndata.read_h5ad(FORMAT_1)
+    pd.testing.assert_frame_equal(tsb.get.results(adata, "quadratic", "treated"), raw.varm["quadratic_treated"])
+    with pytest.raises(tsb.StaleResultError, match="samples have been removed"):
+        tsb.get.results(adata[1:], "quadratic")
+    tsb.pp.setup(adata, time="time", group="group")
+    with pytest.raises(tsb.StaleResultError, match="design has changed"):
+        tsb.get.results(adata, "quadratic")

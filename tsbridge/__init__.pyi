@@ -7,6 +7,7 @@ from . import r as r
 from . import report as report
 from . import tl as tl
 from ._errors import NotApplicableError as NotApplicableError
+from ._errors import StaleResultError as StaleResultError
 from ._errors import TsbridgeError as TsbridgeError
 from ._errors import TsbridgeWarning as TsbridgeWarning
 from ._version import __version__ as __version__

@@ -17,6 +17,10 @@ class NotApplicableError(TsbridgeError):
     """The data is sound, but its design cannot support this method."""
 
 
+class StaleResultError(TsbridgeError):
+    """A stored result was computed from samples, a design or values that have changed since."""
+
+
 class TsbridgeWarning(UserWarning):
     """Something that a user should know about a result."""
 

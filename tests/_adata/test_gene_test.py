@@ -92,7 +92,7 @@ def test_a_failed_call_leaves_adata_as_it_was():
     adata.X[20, 5] = -np.inf
     with pytest.raises(tsb.TsbridgeError, match="Gene 'g5' is infinite in sample 'x020'"):
         tsb.tl.quadratic(adata, moderate=False)
-    pd.testing.assert_frame_equal(tsb.get.results(adata, "quadratic"), before[0])
+    pd.testing.assert_frame_equal(tsb.get.results(adata, "quadratic", allow_stale=True), before[0])
     pd.testing.assert_frame_equal(adata.var, before[1])
     assert adata.uns["quadratic"]["params"]["moderate"]
 
@@ -146,10 +146,9 @@ def test_a_new_run_replaces_the_old_and_nothing_else():
     adata = tsb.datasets.simulate(20, groups=["a", "b"])
     adata.uns["mine"] = {"x": 1}
     tsb.tl.quadratic(adata)
-    with pytest.warns(tsb.TsbridgeWarning, match="earlier design"):
-        tsb.pp.setup(adata, time="time", subject="subject")
+    tsb.pp.setup(adata, time="time", subject="subject")
     tsb.tl.quadratic(adata)
-    assert set(adata.varm) == {"quadratic", "quadratic_fit"}
+    assert set(adata.varm) == {"quadratic", "quadratic_fit", "quadratic_checksums"}
     assert not [name for name in adata.var if name.startswith("quadratic_a")]
     with pytest.raises(tsb.TsbridgeError, match="holds something else"):
         tsb.tl.quadratic(adata, key_added="mine")

@@ -46,12 +46,10 @@ def test_the_table_is_long_in_the_order_asked(study):
 @pytest.mark.parametrize("getter", ["curves", "subject_curves"])
 def test_curves_survive_subsetting_and_a_file(study, getter, tmp_path):
     tsb.write(study, tmp_path / "study.h5ad")
-    part = anndata.read_h5ad(tmp_path / "study.h5ad")[~study.obs["subject"].isin(["s09", "s10"]), ::-1]
+    part = anndata.read_h5ad(tmp_path / "study.h5ad")[::-1, ::-1]
     whole, table = (
         getattr(tsb.get, getter)(x, "growth_curve", ["gene7", "gene1", "gene3"]) for x in (study, part)
     )
-    if getter == "subject_curves":
-        whole = whole[~whole["subject"].isin(["s09", "s10"])].reset_index(drop=True)
     pd.testing.assert_frame_equal(table, whole)
 
 

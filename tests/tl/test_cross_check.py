@@ -38,7 +38,7 @@ def test_a_wrong_result_is_caught(adata, slot, column):
 
 
 def test_dropped_samples_do_not_pass_for_disagreement(adata):
-    with pytest.raises(tsb.TsbridgeError, match="are left"):
+    with pytest.raises(tsb.TsbridgeError, match="out of date"):
         check(adata[adata.obs["subject"] != adata.obs["subject"].iloc[0]])
 
 

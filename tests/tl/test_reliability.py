@@ -100,7 +100,7 @@ def test_masks_threads_and_seeds():
 def test_dropped_samples_do_not_pass_for_unreliability():
     adata = study()
     tsb.tl.quadratic(adata)
-    with pytest.raises(tsb.TsbridgeError, match="came from 30 samples, and 24 are left"):
+    with pytest.raises(tsb.TsbridgeError, match="came from 30 samples, and there are now 24"):
         reliability(adata[adata.obs["time"] < 8].copy(), "quadratic")
 
 

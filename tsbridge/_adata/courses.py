@@ -10,14 +10,14 @@ from anndata import AnnData
 from scipy import sparse
 
 from tsbridge._blocks import GeneBlocks
-from tsbridge._errors import TsbridgeError, listing, warn
+from tsbridge._errors import TsbridgeError, listing
 from tsbridge._types import Bools, Ints
 from tsbridge.stats.layout import Layout
 
 from .covariates import encode_covariate, usable_covariates
 from .design import Design, read_design, resolve_design, store_design
 from .record import read_record
-from .slots import stored_keys
+from .slots import outdate_format_1
 from .times import parse_times
 
 MAX_TECHNICAL_REPLICATES = 10
@@ -56,8 +56,8 @@ def declare_design(adata: AnnData, **columns: Any) -> None:
         raise TsbridgeError(f"baseline={design.baseline!r} is not among the groups: {known}.")
     earlier = read_record(adata, "design")
     store_design(adata, design)
-    if earlier and stored_keys(adata) and _roles(earlier) != _roles(read_record(adata, "design")):
-        warn(f"The results {listing(stored_keys(adata))} belong to the earlier design. Run them again.")
+    if earlier and _roles(earlier) != _roles(read_record(adata, "design")):
+        outdate_format_1(adata, "the design has changed")
 
 
 def _roles(design: Mapping[str, Any]) -> dict[str, list[str]]:

@@ -71,6 +71,27 @@ def read_design(adata: AnnData) -> Design:
     return resolve_design(adata.obs, **stored)
 
 
+def design_values(obs: pd.DataFrame, design: Design, others: Sequence[str] = ()) -> pd.DataFrame:
+    """All that a test learns from `.obs`, in a form that no file or change of dtype alters."""
+    values: dict[str, Any] = {"time": parse_times(obs[design.time], design.time_unit)[0]}
+    if design.group is not None:
+        values["group"] = obs[design.group].astype(str).to_numpy(dtype=object)
+    if design.baseline is not None:
+        values["baseline"] = values["group"] == design.baseline
+    for role, name in {"subject": design.subject, "technical": design.technical}.items():
+        if name is not None:
+            values[role] = pd.factorize(obs[name])[0]
+    for name in design.covariates:
+        column = obs[name]
+        numeric = column.dtype.kind in "iuf"
+        values[f"covariate {name}"] = column.to_numpy(dtype=np.float64) if numeric else pd.factorize(column)[0]
+    for name in others:
+        column = obs[_find_column(obs, "model", name)]
+        numeric = column.dtype.kind in "iuf"
+        values[f"column {name}"] = column.to_numpy(np.float64) if numeric else column.astype(str).to_numpy(object)
+    return pd.DataFrame({name.replace("/", "_"): column for name, column in values.items()})
+
+
 def _group_label(groups: pd.Series | None, label: object) -> str:
     """A dose of 0 is the group '0.0' if other doses are fractions."""
     known = set() if groups is None else set(groups.astype(str))

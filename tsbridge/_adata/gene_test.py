@@ -1,7 +1,8 @@
 """What every per-gene test does around its statistics: extract, compute for each group, store."""
 
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from numbers import Integral
 from typing import Any, TypeVar
@@ -18,6 +19,7 @@ from tsbridge.stats.fdr import benjamini_hochberg
 from tsbridge.stats.layout import Layout
 from tsbridge.stats.moderation import Pooling
 from tsbridge.stats.status import STATUS_LABELS, Status
+from tsbridge.stats.switches import SWITCHES, absent_times, find_switches
 
 from .courses import Course, read_courses
 from .expression import Screen, gene_blocks, gene_mask, screen_genes, weights_layer
@@ -100,32 +102,42 @@ def run_gene_test(
     key_added: str | None,
     copy: bool,
 ) -> AnnData | None:
-    """Run `compute` on each course and store the tables. Nothing is stored unless every course succeeds.
+    """Run `compute` on each course and store the tables. A failure stores nothing.
 
-    `check` refuses a design before any work. `headline` names the columns, beside `pval`, `padj` and
-    `status`, that are copied to `.var`.
+    `check` refuses a course before any work. A group that raises `NotApplicableError` there or in `compute` is
+    skipped, unless all do. `headline` names the columns, beside `pval`, `padj` and `status`, that are copied
+    to `.var`. A method that reads columns of `.obs` outside the design lists them in `params["columns"]`.
     """
     key = method if key_added is None else key_added
     require_free_key(adata, key)
     if n_tests is not None and (not isinstance(n_tests, Integral) or n_tests < 1):
         raise TsbridgeError(f"n_tests={n_tests!r} must be a positive whole number.")
     courses = read_courses(adata) if courses is None else courses
+    _suggest_baseline(courses)
+    skipped: dict[str, str] = {}
+    supported = []
     for course in courses:
-        if len(course.layout.times) < min_times:
-            raise NotApplicableError(
-                f"{method} needs at least {min_times} distinct times, and there "
-                f"{'is' if len(course.layout.times) == 1 else 'are'} {len(course.layout.times)}{course.where}."
-            )
-        if check is not None:
-            check(course)
-    mask = gene_mask(adata, mask_var)
-    weights = weights_layer(adata, weights, layer)
-    genes = gene_blocks(adata, layer, weights, n_jobs)
-    trend = layer is None and weights is None and read_record(adata, "scale").get("scale") == "counts"
-    runs = [_run_course(adata, compute, course, genes, mask, n_tests, trend) for course in courses]
+        with _skipping(course, skipped):
+            _require_times(method, course, min_times, courses)
+            if check is not None:
+                check(course)
+            supported.append(course)
+    runs = []
+    if supported:
+        mask = gene_mask(adata, mask_var)
+        weights = weights_layer(adata, weights, layer)
+        genes = gene_blocks(adata, layer, weights, n_jobs)
+        trend = layer is None and weights is None and read_record(adata, "scale").get("scale") == "counts"
+    for course in supported:
+        with _skipping(course, skipped):
+            runs.append(_run_course(adata, compute, course, genes, mask, n_tests, trend))
+    if not runs:
+        raise NotApplicableError(next(iter(skipped.values())))
+    for group, reason in skipped.items():
+        warn(f"Skipped {method} for group {group!r}: {reason}")
     _warn_of(method, runs)
     target = copy_of(adata) if copy else adata
-    stored = Stored(method, {**params, "layer": layer, "weights": weights}, runs)
+    stored = Stored(method, {**params, "layer": layer, "weights": weights}, runs, skipped)
     store_runs(target, key, stored, ["pval", "padj", *headline, "status"])
     return target if copy else None
 
@@ -149,6 +161,39 @@ def spread_table(columns: Mapping[str, Any], present: Bools, index: pd.Index) ->
         blank = {"b": False, "i": 0, "u": 0}.get(values.dtype.kind, np.nan)
         spread[name] = pd.api.extensions.take(values, position, allow_fill=True, fill_value=blank)
     return pd.DataFrame(spread, index=index, copy=False)
+
+
+@contextmanager
+def _skipping(course: Course, reasons: dict[str, str]) -> Iterator[None]:
+    try:
+        yield
+    except NotApplicableError as reason:
+        reasons[str(course.group)] = str(reason)
+
+
+def _require_times(method: str, course: Course, least: int, courses: Sequence[Course]) -> None:
+    times = course.layout.times
+    if len(times) < least:
+        starts_all = len(courses) > 1 and times[-1] == min(other.layout.times[0] for other in courses)
+        raise NotApplicableError(
+            f"{method} needs at least {least} distinct times, and there {'is' if len(times) == 1 else 'are'} "
+            f"{len(times)}{course.where}.{_baseline_hint(course) if starts_all else ''}"
+        )
+
+
+def _suggest_baseline(courses: Sequence[Course]) -> None:
+    """Without such a group the others would lack their start, and every change would be from a later time."""
+    first, *others = sorted(courses, key=lambda course: course.layout.times[0])
+    alone = others and len(first.layout.times) == 1 and first.layout.times[0] < others[0].layout.times[0]
+    if alone and any(len(other.layout.times) > 1 for other in others):
+        raise TsbridgeError(
+            f"Group {first.group!r} has only the first time, and the others start later.{_baseline_hint(first)} "
+            "If not, leave its samples out."
+        )
+
+
+def _baseline_hint(course: Course) -> str:
+    return f" If it is the start of every group, pass baseline={course.group!r} (--baseline {course.group})."
 
 
 def _run_course(
@@ -187,10 +232,21 @@ def _run_course(
         "pooled": bool(task.may_pool),
     }
     fit = None if outcome.fit is None else spread_table(outcome.fit, tested, adata.var_names)
-    return Run(course.group, _table(task, outcome, screen, mask, adata.var_names), fit, info)
+    switch = _switches(genes, screen, mask, course.layout)
+    return Run(course.group, _table(task, outcome, screen, mask, switch, adata.var_names), fit, info)
 
 
-def _table(task: Task, outcome: Outcome, screen: Screen, mask: Bools, index: pd.Index) -> pd.DataFrame:
+def _switches(genes: GeneBlocks, screen: Screen, mask: Bools, layout: Layout) -> Ints:
+    codes = np.full(len(mask), -1)
+    gappy = (screen.n_obs > 0) & (screen.n_obs < layout.n_samples - 1) & (screen.status != Status.LOW_EXPRESSION)
+    if gappy.any():
+        codes[gappy] = find_switches(genes.select(gappy).map(absent_times, layout), screen.n_obs[gappy], layout)
+    return np.where(mask, codes, -1)
+
+
+def _table(
+    task: Task, outcome: Outcome, screen: Screen, mask: Bools, switch: Ints, index: pd.Index
+) -> pd.DataFrame:
     pval = outcome.columns["pval"]
     padj = outcome.columns["padj"] if "padj" in outcome.columns else task.adjust(pval)
     status = np.where(mask, screen.status, np.int8(Status.MASKED))
@@ -198,10 +254,14 @@ def _table(task: Task, outcome: Outcome, screen: Screen, mask: Bools, index: pd.
     own = status[tested] if outcome.status is None else outcome.status
     status[tested] = np.where((own == Status.OK) & np.isnan(pval), Status.TOO_FEW_VALUES, own)
     columns = {"pval": pval, "padj": padj, **outcome.columns}
+    for labels in columns.values():
+        if isinstance(labels, pd.Categorical):  # the values that are there do not change, but the gene does
+            status[np.flatnonzero(tested)[labels.isin(["flat", "FLAT"]) & (switch[tested] >= 0)]] = Status.SWITCHED
     good = status == Status.OK
     if not good[tested].all():
         columns = {name: values[good[tested]] for name, values in columns.items()}
     table = spread_table(columns, good, index)
+    table["switch"] = pd.Categorical.from_codes(switch, SWITCHES)
     table["n_obs"] = screen.n_obs
     table["status"] = pd.Categorical.from_codes(status, STATUS_LABELS)
     return table

@@ -8,7 +8,7 @@ from tsbridge._errors import TsbridgeError, listing
 from tsbridge._types import Bools
 
 from .courses import Course, read_courses
-from .slots import Run, load_runs
+from .slots import Run, load_runs, var_column
 
 LABEL_COLUMNS = {
     "quadratic": "pattern",
@@ -27,7 +27,7 @@ def read_labels(adata: AnnData, method: str, run: Run, by: str | None, alpha: fl
     if by not in run.table and by not in adata.var:
         known = listing(run.table.columns, most=20)
         raise TsbridgeError(f"by={by!r} is a column of neither .var nor the {method} result, which has {known}.")
-    labels = as_labels(run.table[by] if by in run.table else adata.var[by])
+    labels = as_labels(run.table[by] if by in run.table else var_column(adata, by))
     if "status" in run.table:
         labels[(run.table["status"] != "ok").to_numpy()] = np.nan
     return labels

@@ -8,7 +8,7 @@ from anndata import AnnData
 
 from tsbridge._errors import TsbridgeError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 def read_record(adata: AnnData, section: str) -> Mapping[str, Any]:

@@ -2,8 +2,12 @@
 
 `.uns[key]` holds the method, versions, parameters and one run for each group. A run's table is
 `.varm[name]`, and its headline columns are copied to `.var` as `<name>_<column>`.
+
+Every result records its inputs, and loading refuses one whose inputs have changed. A result whose parameters
+name others, as `key` or `quality`, takes those as its inputs; any other takes the samples and their values.
 """
 
+import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -12,10 +16,14 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from tsbridge._errors import TsbridgeError, listing
+from tsbridge._errors import StaleResultError, TsbridgeError, listing, warn
 from tsbridge._version import __version__
 
+from .design import read_design
+from .provenance import changed_input, describe_inputs
 from .record import FORMAT_VERSION, require_known_format, storable
+
+_SOURCES = ("key", "quality")
 
 
 @dataclass(frozen=True)
@@ -34,10 +42,14 @@ class Stored:
     method: str
     params: Mapping[str, Any]
     runs: list[Run]
+    skipped: Mapping[str, str] = field(default_factory=dict)
+    """Why the method could not run, by group."""
 
     def pick(self, group: object) -> list[Run]:
         """The run of one group, or all of them for None."""
         runs = [run for run in self.runs if group is None or run.group == str(group)]
+        if str(group) in self.skipped:
+            raise TsbridgeError(f"There is no result for group {group!r}: {self.skipped[str(group)]}")
         if not runs:
             known = listing((run.group for run in self.runs if run.group is not None), most=20)
             raise TsbridgeError(f"There is no result for group {group!r}. The groups are: {known or 'none'}.")
@@ -48,6 +60,17 @@ def stored_keys(adata: AnnData) -> list[str]:
     return [key for key, entry in adata.uns.items() if isinstance(entry, Mapping) and "tsbridge_version" in entry]
 
 
+def current_keys(adata: AnnData) -> list[str]:
+    """The results that an output of everything may show. A warning names the others."""
+    reasons = {key: why_stale(adata, key) for key in stored_keys(adata)}
+    stale = [_stale_message(key, reason) for key, reason in reasons.items() if reason]
+    if stale and len(stale) == len(reasons):
+        raise StaleResultError(f"{stale[0]} Run the analysis again.")
+    for message in stale:
+        warn(f"{message} It is left out.")
+    return [key for key, reason in reasons.items() if not reason]
+
+
 def require_free_key(adata: AnnData, key: str) -> None:
     """Only an earlier tsbridge result may be replaced."""
     if not isinstance(key, str) or not key or "/" in key or key == "tsbridge":
@@ -56,51 +79,67 @@ def require_free_key(adata: AnnData, key: str) -> None:
         raise TsbridgeError(f".uns[{key!r}] holds something else. Choose another key_added.")
 
 
-def result_record(method: str, params: Mapping[str, Any], **contents: Any) -> dict[str, Any]:
+def result_record(adata: AnnData, method: str, params: Mapping[str, Any], **contents: Any) -> dict[str, Any]:
     """The entry of `.uns` for a result."""
     versions = {"format_version": FORMAT_VERSION, "tsbridge_version": __version__}
-    return storable({"method": method, **versions, "params": params, **contents})
+    sources = {role: adata.uns[key].get("digest") for role, key in _sources(params).items()}
+    return storable({"method": method, **versions, "params": params, "sources": sources or None, **contents})
 
 
 def store_runs(adata: AnnData, key: str, stored: Stored, headline: Sequence[str]) -> None:
     """Replace whatever an earlier call stored under `key`."""
     require_free_key(adata, key)
-    names = [key if run.group is None else f"{key}_{run.group.replace('/', '_')}" for run in stored.runs]
-    tables = {name: run.table for name, run in zip(names, stored.runs, strict=True)}
-    fits = {f"{name}_fit": run.fit for name, run in zip(names, stored.runs, strict=True) if run.fit is not None}
     old_tables, old_columns = (_names(adata.uns.get(key, {}), slot) for slot in ("varm", "var"))
-    every = pd.Index([*names, *fits, *(name for name in adata.varm if name not in old_tables)])
-    if every.has_duplicates:
-        raise TsbridgeError(
-            f"The name {every[every.duplicated()][0]!r} is taken in .varm. "
-            "Choose another key_added, or rename the group."
-        )
-    columns = {f"{name}_{column}": table[column].array for name, table in tables.items() for column in headline}
-    runs = {name: {"group": run.group, **run.info} for name, run in zip(names, stored.runs, strict=True)}
-    record = result_record(
-        stored.method, stored.params, tables=names, runs=runs, varm=[*tables, *fits], var=list(columns)
-    )
+    taken = set(adata.varm) - set(old_tables)
+    if key in taken and stored.runs[0].group is None:
+        raise TsbridgeError(f"The name {key!r} is taken in .varm. Choose another key_added.")
+    tables: dict[str, pd.DataFrame] = {}
+
+    def add(name: str, table: pd.DataFrame) -> str:
+        while name in taken or name in tables:
+            name += "_"
+        tables[name] = table
+        return name
+
+    names = [add(key if r.group is None else f"{key}_{r.group.replace('/', '_')}", r.table) for r in stored.runs]
+    columns = {f"{name}_{column}": tables[name][column].array for name in names for column in headline}
+    contents: dict[str, Any] = {"tables": names, "runs": {}, "digest": _digest(stored, headline)}
+    for name, run in zip(names, stored.runs, strict=True):
+        fit = None if run.fit is None else add(f"{name}_fit", run.fit)
+        contents["runs"][name] = {"group": run.group, "fit_table": fit, **run.info}
+    if not _sources(stored.params):
+        samples, checksums = describe_inputs(adata, stored.params)
+        contents |= {"samples": samples, "checksums": add(f"{key}_checksums", checksums)}
+    if stored.skipped:
+        contents |= {"skipped_groups": list(stored.skipped), "skipped_reasons": list(stored.skipped.values())}
+    record = result_record(adata, stored.method, stored.params, **contents, varm=list(tables), var=list(columns))
     kept = adata.var.drop(columns=[*old_columns, *columns], errors="ignore")
     adata.uns[key] = record
     adata.var = pd.concat([kept, pd.DataFrame(columns, index=adata.var_names)], axis=1)
     for name in old_tables:
         adata.varm.pop(name, None)
-    for name, table in {**tables, **fits}.items():
+    for name, table in tables.items():
         adata.varm[name] = table
 
 
-def load_record(adata: AnnData, key: str) -> Mapping[str, Any]:
+def load_record(adata: AnnData, key: str, *, allow_stale: bool = False) -> Mapping[str, Any]:
     if key not in stored_keys(adata):
         raise TsbridgeError(
             f"There is no result {key!r}. Call the analysis first, as in tsb.tl.{key}(adata). "
             f"Stored results: {listing(stored_keys(adata), most=20) or 'none'}."
         )
-    require_known_format(adata.uns[key])
-    return adata.uns[key]
+    record = adata.uns[key]
+    require_known_format(record)
+    if not allow_stale and (reason := why_stale(adata, key)):
+        raise StaleResultError(
+            f"{_stale_message(key, reason)} Call tsb.tl.{record['method']} again or, for the old numbers, "
+            f"tsb.get.results(adata, {key!r}, allow_stale=True)."
+        )
+    return record
 
 
-def load_runs(adata: AnnData, key: str) -> Stored:
-    record = load_record(adata, key)
+def load_runs(adata: AnnData, key: str, *, allow_stale: bool = False) -> Stored:
+    record = load_record(adata, key, allow_stale=allow_stale)
     if "tables" not in record:
         raise TsbridgeError(f"The result {key!r} has no table of genes.")
     runs = []
@@ -108,22 +147,89 @@ def load_runs(adata: AnnData, key: str) -> Stored:
         if name not in adata.varm:
             raise TsbridgeError(f".varm[{name!r}] is gone. Call tsb.tl.{record['method']}(adata) again.")
         info = dict(record["runs"].get(name, {}))
-        runs.append(Run(info.pop("group", None), adata.varm[name], adata.varm.get(f"{name}_fit"), info))
-    return Stored(record["method"], record.get("params", {}), runs)
+        fit = info.pop("fit_table", f"{name}_fit" if record["format_version"] == 1 else "")
+        runs.append(Run(info.pop("group", None), adata.varm[name], adata.varm.get(fit), info))
+    skipped = dict(zip(_names(record, "skipped_groups"), _names(record, "skipped_reasons"), strict=True))
+    return Stored(record["method"], record.get("params", {}), runs, skipped)
 
 
-def result_table(adata: AnnData, key: str, group: str | None = None) -> pd.DataFrame:
+def why_stale(adata: AnnData, key: str) -> str | None:
+    """What has changed since a stored result was computed, or None if it is current."""
+    record = adata.uns[key]
+    params = record.get("params", {})
+    for role, source in _sources(params).items():
+        if source not in stored_keys(adata):
+            return f"it came from {source!r}, which is gone"
+        if adata.uns[source].get("digest") != record.get("sources", {}).get(role) or source == key:
+            return f"it came from an earlier {source!r}"
+        if reason := why_stale(adata, source):
+            return reason
+    if _sources(params):
+        return None
+    if "samples" not in record:
+        return _changed_since_format_1(adata, key)
+    if record["checksums"] not in adata.varm:
+        return f".varm[{record['checksums']!r}] is gone"
+    return changed_input(adata, params, record["samples"], adata.varm[record["checksums"]])
+
+
+def var_column(adata: AnnData, name: str) -> pd.Series:
+    """A column of `.var`, unless it is the copy of a stale result."""
+    for key in stored_keys(adata):
+        if name in _names(adata.uns[key], "var"):
+            load_record(adata, key)
+    return adata.var[name]
+
+
+def result_table(adata: AnnData, key: str, group: str | None = None, *, allow_stale: bool = False) -> pd.DataFrame:
     """A copy of a result: that of one group, or all of them stacked."""
-    record = load_record(adata, key)
+    record = load_record(adata, key, allow_stale=allow_stale)
     if "table" in record:
         return _own_table(record["table"], group)
-    runs = load_runs(adata, key).pick(group)
+    runs = load_runs(adata, key, allow_stale=True).pick(group)
     if group is not None or runs[0].group is None:
         return runs[0].table.copy()
     stacked = pd.concat([run.table for run in runs])
     labels = [run.group for run in runs]
     stacked.insert(0, "group", pd.Categorical(labels, categories=labels).repeat(adata.n_vars))
     return stacked
+
+
+def _stale_message(key: str, reason: str) -> str:
+    return f"The result {key!r} is out of date: {reason}."
+
+
+def _sources(params: Mapping[str, Any]) -> dict[str, str]:
+    return {role: params[role] for role in _SOURCES if params.get(role) is not None}
+
+
+def _digest(stored: Stored, headline: Sequence[str]) -> str:
+    """The same call on the same data gives the same digest, so it leaves what was derived from it current."""
+    digest = hashlib.sha256(repr((stored.method, sorted(stored.params.items()))).encode())
+    for run in stored.runs:
+        digest.update(pd.util.hash_pandas_object(run.table[list(headline)], index=False).to_numpy().tobytes())
+    return digest.hexdigest()[:16]
+
+
+def _changed_since_format_1(adata: AnnData, key: str) -> str | None:
+    """That format kept no inputs, but its tables count each gene's samples."""
+    if "outdated" in adata.uns[key]:
+        return str(adata.uns[key]["outdated"])
+    design = read_design(adata)
+    for run in load_runs(adata, key, allow_stale=True).runs:
+        left = adata.n_obs
+        if run.group is not None and design.group is not None:
+            left = adata.obs[design.group].astype(str).isin([run.group, design.baseline]).sum()
+        if run.table["n_obs"].max() > left:
+            return "samples have been removed"
+    return None
+
+
+def outdate_format_1(adata: AnnData, reason: str) -> None:
+    """Mark the results that cannot tell by themselves that their inputs have changed."""
+    for key in stored_keys(adata):
+        if adata.uns[key]["format_version"] == 1:
+            adata.uns[key] = {**adata.uns[key], "outdated": reason}
 
 
 def _own_table(table: pd.DataFrame, group: str | None) -> pd.DataFrame:

@@ -3,7 +3,7 @@ import pandas as pd
 from anndata import AnnData
 
 from tsbridge._adata.labels import as_labels, read_labels
-from tsbridge._adata.slots import load_runs, stored_keys
+from tsbridge._adata.slots import load_runs, stored_keys, var_column
 from tsbridge._errors import TsbridgeError, listing
 
 
@@ -33,7 +33,7 @@ def crosstab(adata: AnnData, rows: str, columns: str, *, group: str | None = Non
 
 def _labels(adata: AnnData, name: str, group: str | None) -> pd.Categorical:
     if name in adata.var and name not in stored_keys(adata):
-        return as_labels(adata.var[name])
+        return as_labels(var_column(adata, name))
     stored = load_runs(adata, name)
     runs = stored.pick(group)
     if len(runs) > 1:

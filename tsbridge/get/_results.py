@@ -4,7 +4,7 @@ from anndata import AnnData
 from tsbridge._adata.slots import result_table
 
 
-def results(adata: AnnData, key: str, group: str | None = None) -> pd.DataFrame:
+def results(adata: AnnData, key: str, group: str | None = None, *, allow_stale: bool = False) -> pd.DataFrame:
     """A stored result as a table.
 
     Parameters
@@ -15,10 +15,12 @@ def results(adata: AnnData, key: str, group: str | None = None) -> pd.DataFrame:
         The name of the analysis, or its ``key_added``.
     group
         The group to return. By default groups are stacked, with a ``group`` column.
+    allow_stale
+        Return the numbers even if the samples, design or values have changed since they were computed.
 
     Returns
     -------
     One row for each gene, in the order of ``.var``. Results that are not about single genes, such as
     ``"enrich"``, come as their own table.
     """
-    return result_table(adata, key, group)
+    return result_table(adata, key, group, allow_stale=allow_stale)

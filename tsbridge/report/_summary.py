@@ -8,17 +8,15 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from tsbridge._adata.courses import whole_study
-from tsbridge._adata.design import read_design
 from tsbridge._adata.labels import LABEL_COLUMNS
 from tsbridge._adata.record import read_record
-from tsbridge._adata.slots import Run, Stored, load_record, load_runs, stored_keys
+from tsbridge._adata.slots import Run, Stored, load_record, load_runs, why_stale
 from tsbridge.pl._results import level, significant
-from tsbridge.pl._time_axis import format_time
+
+from ._study import describe_design
 
 LABELS = tuple(column for column in LABEL_COLUMNS.values() if column != "passed")
 ENRICHMENT_LEVEL = 0.05
-_MOST_LISTED = 12
 
 
 @dataclass(frozen=True)
@@ -33,45 +31,22 @@ class Tally:
     untested: dict[str, int]
 
 
-def describe_design(adata: AnnData) -> dict[str, str]:
-    design = read_design(adata)
-    study = whole_study(adata.obs, design)
-    n_samples, times = study.layout.n_samples, study.layout.times
-    averaged = f", averaged from {adata.n_obs:,} technical replicates" if n_samples < adata.n_obs else ""
-    listed = ", ".join(map(format_time, times))
-    if len(times) > _MOST_LISTED:
-        listed = f"{len(times):,} from {format_time(times[0])} to {format_time(times[-1])}"
-    lines = {
-        "Genes": f"{adata.n_vars:,}",
-        "Samples": f"{n_samples:,}{averaged}",
-        "Times": f"{listed} {design.time_unit or ''}".strip(),
-        "Subjects": f"{study.layout.n_subjects:,}, sampled repeatedly",
-    }
-    if study.layout.subject is None:
-        why = "not declared" if design.subject is None else "none sampled twice"
-        lines["Subjects"] = f"{why}, so samples are taken as independent"
-    if study.groups is not None:
-        sizes = pd.Series(study.groups).value_counts().sort_index()
-        baseline = sizes.pop(design.baseline) if design.baseline else 0
-        lines["Groups"] = ", ".join(f"{group} ({size:,} samples)" for group, size in sizes.items())
-        if baseline:
-            lines["Baseline"] = f"{design.baseline} ({baseline:,} samples), shared by all groups"
-    if design.covariates:
-        lines["Covariates"] = ", ".join(design.covariates)
-    lines["Normalisation"] = read_record(adata, "scale").get("summary", "none recorded")
-    return lines
-
-
-def skipped_methods(adata: AnnData) -> dict[str, str]:
-    skipped = read_record(adata, "run").get("skipped", {})
-    return {method: str(reason) for method, reason in skipped.items() if method not in stored_keys(adata)}
+def skipped_methods(adata: AnnData, keys: Sequence[str]) -> dict[str, str]:
+    """Why a method has no result, for the study or for one group."""
+    reasons = read_record(adata, "run").get("skipped", {})
+    skipped = {method: str(reason) for method, reason in reasons.items() if method not in keys}
+    for key in keys:
+        if "tables" in adata.uns[key]:
+            groups = load_runs(adata, key, allow_stale=True).skipped
+            skipped |= {f"{key} [{group}]": reason for group, reason in groups.items()}
+    return skipped
 
 
 def tallies(adata: AnnData, keys: Sequence[str]) -> Iterator[Tally]:
     for key in keys:
         record = load_record(adata, key)
         if "tables" in record:
-            stored = load_runs(adata, key)
+            stored = load_runs(adata, key, allow_stale=True)
             yield from (_gene_tally(key, stored, run) for run in stored.runs)
         elif record["method"] == "enrich":
             table = record["table"]
@@ -82,14 +57,17 @@ def tallies(adata: AnnData, keys: Sequence[str]) -> Iterator[Tally]:
 
 def summary_text(adata: AnnData, keys: Sequence[str]) -> str:
     lines = [f"{name:<15}{text}" for name, text in describe_design(adata).items()] + [""]
+    stale = {key: reason for key in keys if (reason := why_stale(adata, key))}
+    keys = [key for key in keys if key not in stale]
     rows = {tally.key + (f" [{tally.group}]" if tally.group else ""): tally for tally in tallies(adata, keys)}
-    skipped = skipped_methods(adata)
-    width = max(map(len, [*rows, *skipped])) + 2
+    skipped = skipped_methods(adata, keys)
+    width = max(map(len, [*rows, *skipped, *stale])) + 2
     for name, tally in rows.items():
         lines.append(f"{name:<{width}}{tally.tested} tested, {tally.found}")
         counts = "  ".join(f"{label}={count:,}" for label, count in tally.labels.items() if count)
         lines += textwrap.wrap(counts, 100, initial_indent=" " * width, subsequent_indent=" " * width)
     lines += [f"{method:<{width}}skipped: {reason}" for method, reason in skipped.items()]
+    lines += [f"{key:<{width}}out of date: {reason}" for key, reason in stale.items()]
     return "\n".join(lines)
 
 
@@ -114,6 +92,9 @@ def _gene_tally(key: str, stored: Stored, run: Run) -> Tally:
         found += (
             f", {np.sum(table['padj_level'] <= level(stored)):,} in level, against {stored.params['reference']}"
         )
+    if "switch" in table and table["switch"].count():
+        kinds = ", ".join(f"{count:,} {kind}" for kind, count in _counts(table["switch"]).items() if count)
+        found += f"; {table['switch'].count():,} wholly missing at some times (switch: {kinds})"
     untested = {status: count for status, count in _counts(table["status"]).items() if count}
     return Tally(key, run.group, f"{untested.pop('ok', 0):,} genes", found, labels, untested)
 

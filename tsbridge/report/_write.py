@@ -12,7 +12,7 @@ from anndata import AnnData
 from tsbridge import get
 from tsbridge._adata.courses import Course, read_courses, whole_study
 from tsbridge._adata.design import read_design
-from tsbridge._adata.slots import Stored, load_record, load_runs, stored_keys
+from tsbridge._adata.slots import Stored, current_keys, load_record, load_runs
 from tsbridge._errors import TsbridgeError
 from tsbridge._files import replacing
 from tsbridge.pl._palette import group_colours
@@ -21,7 +21,8 @@ from tsbridge.pl._time_axis import TimeAxis, format_time
 
 from ._genes import pack_genes
 from ._methods import describe_methods, in_reading_order
-from ._summary import ENRICHMENT_LEVEL, describe_design, skipped_methods, tallies
+from ._study import describe_design
+from ._summary import ENRICHMENT_LEVEL, skipped_methods, tallies
 
 MOST_TERMS = 10
 MOST_TABULATED_TIMES = 20
@@ -55,7 +56,7 @@ def write(
     if path.suffix.lower() not in (".html", ".htm"):
         raise TsbridgeError(f"Cannot write a report to {path.name}: the name must end in .html.")
     keys = (
-        [keys] if isinstance(keys, str) else in_reading_order(adata, stored_keys(adata)) if keys is None else keys
+        [keys] if isinstance(keys, str) else in_reading_order(adata, current_keys(adata)) if keys is None else keys
     )
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).with_name("page")),
@@ -93,7 +94,7 @@ def _contents(adata: AnnData, keys: Sequence[str]) -> dict[str, Any]:
         "visits": _visits(study),
         "outliers": list(quality.index[quality["outlier"]]),
         "tallies": list(tallies(adata, keys)),
-        "skipped": skipped_methods(adata),
+        "skipped": skipped_methods(adata, keys),
         "has_labels": any("counts" in column for column in data["columns"]),
         "enrichments": {key: _best_terms(r["table"]) for key, r in records.items() if r["method"] == "enrich"},
         "most_terms": MOST_TERMS,

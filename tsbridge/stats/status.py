@@ -10,6 +10,7 @@ class Status(IntEnum):
     CONSTANT = 3
     TOO_FEW_VALUES = 4
     NOT_CONVERGED = 5
+    SWITCHED = 6
 
 
 STATUS_LABELS = [status.name.lower() for status in Status]

@@ -84,7 +84,7 @@ def store_table(
         table["label"] = pd.api.types.union_categoricals([part["label"] for part in tables.values()])
     for name in {"term", "genes"} & set(table):
         table[name] = table[name].astype("category")
-    adata.uns[key] = result_record(method, params, table=table)
+    adata.uns[key] = result_record(adata, method, params, table=table)
 
 
 def _require_column(adata: AnnData, name: str) -> None:

@@ -9,7 +9,6 @@ from tsbridge._adata.expression import LOW_EXPRESSION
 from tsbridge._adata.fitted_curves import FittedCurves, load_curves
 from tsbridge._adata.options import require_count
 from tsbridge._adata.slots import Stored, load_runs
-from tsbridge._adata.tested import require_tested_samples
 from tsbridge._errors import NotApplicableError, TsbridgeError, TsbridgeWarning
 from tsbridge._types import Bools, Floats, Ints, Seed
 
@@ -70,8 +69,6 @@ def cross_check(
         require_count(name, count, least=0, most=10**9)
     stored = load_runs(adata, key)
     _require_comparable(stored, key, backend)
-    for run in stored.runs:
-        require_tested_samples(adata, key, run)
     genes, top = _choose(stored, n_top, n_random, np.random.default_rng(rng))
     refit = _refit(adata, stored, genes, backend, n_jobs)
     names = adata.var_names[genes]

@@ -11,7 +11,7 @@ from tsbridge._adata.expression import gene_mask
 from tsbridge._adata.labels import LABEL_COLUMNS, course_of, tested_genes
 from tsbridge._adata.options import copy_of, require_count, stored_seed
 from tsbridge._adata.slots import Run, Stored, load_runs, require_free_key, store_runs
-from tsbridge._adata.tested import require_tested_samples, tested_values
+from tsbridge._adata.tested import tested_values
 from tsbridge._errors import TsbridgeError
 from tsbridge._types import Bools, Seed
 from tsbridge.stats.clustering import match_labels
@@ -102,7 +102,6 @@ class _Repeats:
 
     def of_test(self, run: Run, chosen: Bools) -> Iterator[Bools]:
         """Other genes keep their own values, and still inform the variance prior."""
-        require_tested_samples(self.adata, self.key, run)
         tested, column = tested_genes(self.adata, self.key, run), LABEL_COLUMNS[self.stored.method]
         values, weights = tested_values(self.adata, self.key, run, self.n_jobs).select(tested).read()
         rerun, own = Rerun.of(self.adata, self.key, run, values.shape[1], weights), chosen[tested]
