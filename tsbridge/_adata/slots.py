@@ -79,11 +79,15 @@ def require_free_key(adata: AnnData, key: str) -> None:
         raise TsbridgeError(f".uns[{key!r}] holds something else. Choose another key_added.")
 
 
-def result_record(adata: AnnData, method: str, params: Mapping[str, Any], **contents: Any) -> dict[str, Any]:
+def result_record(method: str, params: Mapping[str, Any], **contents: Any) -> dict[str, Any]:
     """The entry of `.uns` for a result."""
     versions = {"format_version": FORMAT_VERSION, "tsbridge_version": __version__}
-    sources = {role: adata.uns[key].get("digest") for role, key in _sources(params).items()}
-    return storable({"method": method, **versions, "params": params, "sources": sources or None, **contents})
+    return storable({"method": method, **versions, "params": params, **contents})
+
+
+def source_digests(adata: AnnData, params: Mapping[str, Any]) -> dict[str, str | None]:
+    """The `sources` of a result that is derived from others."""
+    return {role: adata.uns[key].get("digest") for role, key in _sources(params).items()}
 
 
 def store_runs(adata: AnnData, key: str, stored: Stored, headline: Sequence[str]) -> None:
@@ -107,12 +111,14 @@ def store_runs(adata: AnnData, key: str, stored: Stored, headline: Sequence[str]
     for name, run in zip(names, stored.runs, strict=True):
         fit = None if run.fit is None else add(f"{name}_fit", run.fit)
         contents["runs"][name] = {"group": run.group, "fit_table": fit, **run.info}
-    if not _sources(stored.params):
+    if sources := source_digests(adata, stored.params):
+        contents["sources"] = sources
+    else:
         samples, checksums = describe_inputs(adata, stored.params)
         contents |= {"samples": samples, "checksums": add(f"{key}_checksums", checksums)}
     if stored.skipped:
         contents |= {"skipped_groups": list(stored.skipped), "skipped_reasons": list(stored.skipped.values())}
-    record = result_record(adata, stored.method, stored.params, **contents, varm=list(tables), var=list(columns))
+    record = result_record(stored.method, stored.params, **contents, varm=list(tables), var=list(columns))
     kept = adata.var.drop(columns=[*old_columns, *columns], errors="ignore")
     adata.uns[key] = record
     adata.var = pd.concat([kept, pd.DataFrame(columns, index=adata.var_names)], axis=1)
@@ -215,8 +221,8 @@ def _changed_since_format_1(adata: AnnData, key: str) -> str | None:
     """That format kept no inputs, but its tables count each gene's samples."""
     if "outdated" in adata.uns[key]:
         return str(adata.uns[key]["outdated"])
-    design = read_design(adata)
-    for run in load_runs(adata, key, allow_stale=True).runs:
+    for run in load_runs(adata, key, allow_stale=True).runs if "tables" in adata.uns[key] else []:
+        design = read_design(adata)
         left = adata.n_obs
         if run.group is not None and design.group is not None:
             left = adata.obs[design.group].astype(str).isin([run.group, design.baseline]).sum()

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from tsbridge._adata.slots import result_record
+from tsbridge._adata.slots import result_record, source_digests
 from tsbridge._errors import TsbridgeError, close_matches, listing
 from tsbridge._types import Bools, Ints
 from tsbridge.io.gene_sets import GeneSets, Source, from_annotation, identifier, listed_in, read_gene_sets
@@ -84,7 +84,7 @@ def store_table(
         table["label"] = pd.api.types.union_categoricals([part["label"] for part in tables.values()])
     for name in {"term", "genes"} & set(table):
         table[name] = table[name].astype("category")
-    adata.uns[key] = result_record(adata, method, params, table=table)
+    adata.uns[key] = result_record(method, params, table=table, sources=source_digests(adata, params))
 
 
 def _require_column(adata: AnnData, name: str) -> None:
