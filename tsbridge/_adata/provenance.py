@@ -23,7 +23,7 @@ MOST_VALUES_CHECKED = 10_000_000
 MOST_VALUES_READ = 100_000
 _STRETCHES = 20
 _ROUNDING = 2 * float(np.finfo(np.float32).eps)
-_MISSING = -np.e
+_MISSING = -2.7182818
 """Stands for a missing value in a checksum: no data has it."""
 
 Params = Mapping[str, Any]
