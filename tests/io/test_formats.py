@@ -13,7 +13,7 @@ import xlsxwriter
 
 import tsbridge as tsb
 from tsbridge._adata.courses import read_courses
-from tsbridge.io import limits
+from tsbridge.io.tables import limits
 
 
 def subset(kind, label, samples):
@@ -128,7 +128,7 @@ def test_refusals(read, content, name, message):
 
 def test_an_oversized_table_is_refused_before_its_end(read, monkeypatch):
     monkeypatch.setattr(limits, "MAX_VALUES", 30_000)
-    monkeypatch.setattr("tsbridge.io.text.BLOCK", 20_000)
+    monkeypatch.setattr("tsbridge.io.tables.text.BLOCK", 20_000)
     with pytest.raises(tsb.TsbridgeError, match="too large"):
         read("gene,a,b\n" + "g,1,2\n" * 5_000 + "g,1,unread\n" * 100_000)
 

@@ -232,7 +232,7 @@ def test_one_workbook_with_notes_values_and_samples(tmp_path):
 
 def test_block_boundaries_do_not_matter(read, monkeypatch):
     rows = [f'g{i},"one\ntwo",{i},1,2,3\n' if i % 7 == 0 else f"g{i},x,{i},1,2,3\n" for i in range(900)]
-    monkeypatch.setattr("tsbridge.io.text.BLOCK", 101)
+    monkeypatch.setattr("tsbridge.io.tables.text.BLOCK", 101)
     matrix = "gene,note,001,002,003,004\n" + "".join(rows)
     assert list(read(matrix).X[0]) == list(range(900))
     with pytest.raises(tsb.TsbridgeError, match=f"line {matrix.count(chr(10)) + 1},"):

@@ -99,7 +99,7 @@ def test_workbook_keeps_text_as_text(adata, tmp_path):
 
 
 def test_a_long_result_goes_on_in_another_sheet(adata, tmp_path, monkeypatch):
-    monkeypatch.setattr("tsbridge.io.workbook.ROWS_PER_SHEET", 7)
+    monkeypatch.setattr("tsbridge.io.formats.xlsx.ROWS_PER_SHEET", 7)
     tsb.write(adata, tmp_path / "x.xlsx")
     assert [sheet.max_row - 1 for sheet in openpyxl.load_workbook(tmp_path / "x.xlsx")] == [7, 5, 1]
 

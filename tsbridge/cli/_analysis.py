@@ -40,8 +40,8 @@ class Request:
     report: bool = True
 
 
-def read_params(path: Path | None, shortcuts: Mapping[tuple[str, str], str | None]) -> Params:
-    """The file's options, overridden by those that have a flag of their own."""
+def read_params(path: Path | None, shortcuts: Mapping[tuple[str, str], object]) -> Params:
+    """The file's options, overridden by those that have a flag of their own. A flag spells None "none"."""
     try:
         params = {} if path is None else json.loads(path.read_bytes())
     except ValueError as error:
@@ -49,7 +49,7 @@ def read_params(path: Path | None, shortcuts: Mapping[tuple[str, str], str | Non
     check_request((), params)
     for (step, name), value in shortcuts.items():
         if value is not None:
-            params.setdefault(step, {})[name] = value
+            params.setdefault(step, {})[name] = None if value == "none" else value
     return params
 
 

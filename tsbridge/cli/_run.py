@@ -55,7 +55,16 @@ def run(
     value: Annotated[str | None, _column("The measurements of a long table.")] = None,
     sample_column: Annotated[str | None, _column("The sample names of a long table.")] = None,
     layer: Annotated[str | None, Option(metavar="NAME", help="The assay or layer to analyse.")] = None,
-    scale: Annotated[str, Option(metavar="NAME", help="auto, counts, linear or as_is.")] = "auto",
+    scale: Annotated[str, Option(metavar="NAME", help="auto, counts, linear, as_is or ct.")] = "auto",
+    missing: Annotated[
+        str | None, Option(metavar="VALUE", help="The value that means 'not measured', or none.")
+    ] = None,
+    between: Annotated[
+        str | None, Option(metavar="NAME", help="Normalisation between samples: auto, median, quantile or none.")
+    ] = None,
+    size_factors: Annotated[
+        str | None, Option(metavar="NAME", help="A column or layer of your own factors, or none.")
+    ] = None,
     method: Annotated[
         list[str] | None,
         Option(
@@ -80,6 +89,7 @@ def run(
     xlsx: Annotated[bool, Option("--xlsx", help="Also write results.xlsx, one sheet a method.")] = False,
     rds: Annotated[bool, Option("--rds", help="Also write results.rds, a SummarizedExperiment.")] = False,
     report: Annotated[bool, Option(help="Write report.html.")] = True,
+    title: Annotated[str | None, Option(metavar="TEXT", help="The heading of the report.")] = None,
     n_jobs: Annotated[int | None, Option(metavar="N", help="Workers. [default: all cores]")] = None,
     backed: Annotated[bool, Option("--backed", help="Leave an .h5ad or zarr matrix on disk.")] = False,
     scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Dask cluster.")] = None,
@@ -96,13 +106,16 @@ def run(
     from ._analysis import Request, analyse, read_params, read_study
 
     shortcuts = {
+        ("normalize", "missing"): _number(missing),
+        ("normalize", "between"): between,
+        ("normalize", "size_factors"): size_factors,
         ("quadratic", "time_transform"): time_transform,
         ("growth_curve", "backend"): backend,
         ("compare_groups", "reference"): reference,
     }
     request = Request(
         out,
-        title=f"Time courses in {files[0].name}",
+        title=title or f"Time courses in {files[0].name}",
         inputs=[Path(path) for path in (*files, samples, genes, gene_sets, params) if path is not None],
         scale=scale,
         methods=_split(method),
@@ -120,6 +133,13 @@ def run(
         "sample_column": sample_column,
     }
     analyse(lambda: read_study(files, samples, {**options, "backed": backed}), request)
+
+
+def _number(text: str | None) -> float | str | None:
+    try:
+        return None if text is None else float(text)
+    except ValueError:
+        return text
 
 
 def _split(values: list[str] | None) -> list[str]:

@@ -1,1 +1,1 @@
-"""Files and tables to and from AnnData, one file a format."""
+"""Files and tables to and from AnnData."""

@@ -6,8 +6,8 @@ from anndata import AnnData
 
 from tsbridge._errors import TsbridgeError, listing
 
-from .cells import typed
-from .header import find_table, open_table
+from .tables.cells import typed
+from .tables.header import find_table, open_table
 
 
 def annotate_genes(adata: AnnData, path: Path) -> None:

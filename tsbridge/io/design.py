@@ -15,9 +15,9 @@ from tsbridge._adata.record import read_record
 from tsbridge._adata.times import holds_dates, parse_dates, time_since
 from tsbridge._errors import TsbridgeError, close_matches, listing, require_choice
 
-from .cells import LEADING_ZERO, NotANumberError, mostly_numbers, to_numbers
-from .columns import named_column
 from .samples import apply_pattern
+from .tables.cells import LEADING_ZERO, NotANumberError, mostly_numbers, to_numbers
+from .tables.columns import named_column
 
 ROLES = ("time", "subject", "group", "technical")
 

@@ -15,11 +15,11 @@ from scipy import sparse
 
 from tsbridge._errors import TsbridgeError, listing
 
-from .cells import MISSING, clean, fold
-from .columns import GENE, usual_column
-from .header import find_table, open_table
-from .table import split
-from .text import Text
+from .tables.cells import MISSING, clean, fold
+from .tables.columns import GENE, usual_column
+from .tables.header import find_table, open_table
+from .tables.table import split
+from .tables.text import Text
 
 TERM = [
     *("term", "termname", "termid", "goid", "go", "goterm", "gsname", "geneset", "set", "setname"),

@@ -10,10 +10,10 @@ from tsbridge._errors import TsbridgeError
 from tsbridge._types import Floats
 
 from .assemble import assemble, require_sample_names
-from .cells import NotANumberError, clean, fold, mostly_numbers, to_numbers
-from .columns import GENE, describes_genes
 from .design import given_design, settle_design
 from .samples import Samples, name_key
+from .tables.cells import NotANumberError, clean, fold, mostly_numbers, to_numbers
+from .tables.columns import GENE, describes_genes
 
 _WHERE = "the expression table"
 

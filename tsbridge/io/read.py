@@ -13,15 +13,15 @@ from anndata import AnnData
 from tsbridge._errors import TsbridgeError, listing, require_choice
 
 from .annotation import annotate_genes
-from .delimited import read_delimited
 from .design import design_columns, given_design, settle_design
-from .gct import read_gct
-from .gds import declare_subsets, read_gds
-from .h5ad import read_anndata
-from .header import find_table, open_table
+from .formats.gct import read_gct
+from .formats.gds import declare_subsets, read_gds
+from .formats.h5ad import read_anndata
+from .formats.series_matrix import read_series_matrix
+from .formats.wide import read_delimited
 from .per_sample import join_samples
 from .samples import Samples
-from .series_matrix import read_series_matrix
+from .tables.header import find_table, open_table
 
 File: TypeAlias = str | PathLike[str]
 
@@ -146,7 +146,7 @@ def _read_file(path: Path, request: _Request) -> AnnData:
     if request.backed:
         raise TsbridgeError(f"backed=True is for .h5ad and zarr, and {path.name} is neither.")
     if path.suffix.lower() == ".rds":
-        from .rds import read_rds
+        from .formats.rds import read_rds
 
         return read_rds(path, request.layer)
     if request.layer is not None:

@@ -11,9 +11,9 @@ import pandas as pd
 from tsbridge._errors import TsbridgeError, listing
 
 from .assemble import require_sample_names
-from .cells import clean, decimal_mark, fold, typed
-from .columns import SAMPLE
-from .header import find_table, open_table
+from .tables.cells import clean, decimal_mark, fold, typed
+from .tables.columns import SAMPLE
+from .tables.header import find_table, open_table
 
 
 @dataclass(frozen=True)

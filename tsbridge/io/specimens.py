@@ -11,8 +11,8 @@ import pandas as pd
 from tsbridge._errors import TsbridgeError, warn
 from tsbridge._types import Ints
 
-from .cells import fold
-from .columns import REPEAT
+from .tables.cells import fold
+from .tables.columns import REPEAT
 
 MAX_UNLINKED_GENES = 20
 """So few are tested one by one and never normalised together, so it does not matter which share a sample."""

@@ -23,11 +23,11 @@ def write(adata: AnnData, path: str | PathLike[str]) -> None:
     path = Path(path).expanduser()
     match path.suffix.lower():
         case ".h5ad":
-            from .h5ad import write_h5ad as writer
+            from .formats.h5ad import write_h5ad as writer
         case ".rds":
-            from .rds import write_rds as writer
+            from .formats.rds import write_rds as writer
         case ".xlsx":
-            from .workbook import write_workbook as writer
+            from .formats.xlsx import write_workbook as writer
         case _:
             raise TsbridgeError(f"Cannot write {path.name}: the name must end in .h5ad, .rds or .xlsx.")
     try:

@@ -9,8 +9,8 @@ from tsbridge._adata.options import copy_of
 from tsbridge._adata.record import update_record
 from tsbridge._errors import TsbridgeError, listing, warn
 from tsbridge._types import Bools
-from tsbridge.io.cells import MISSING
-from tsbridge.io.columns import named_column, usual_column
+from tsbridge.io.tables.cells import MISSING
+from tsbridge.io.tables.columns import named_column, usual_column
 
 # Affymetrix, the ERCC spike-ins, Agilent, and GEO's mark in a data set.
 _CONTROL = r"AFFX[-_]|ERCC-\d{5}|DarkCorner|GE_BrightCorner|NegativeControl|\([-+]\)(?:E1A|3xSLv|eQC)|--Control"

@@ -9,15 +9,14 @@ from anndata import AnnData
 
 from tsbridge._errors import TsbridgeError, listing
 from tsbridge._types import Floats
-
-from . import limits
-from .assemble import assemble, constant_within, numbered
-from .cells import could_be_values, fold, mostly_numbers, typed
-from .columns import GENE, SAMPLE, SAMPLE_TRAIT, VALUE, named_column, usual_column
-from .design import design_columns
-from .samples import Samples, name_key
-from .specimens import Rows, codes
-from .table import Table
+from tsbridge.io.assemble import assemble, constant_within, numbered
+from tsbridge.io.design import design_columns
+from tsbridge.io.samples import Samples, name_key
+from tsbridge.io.specimens import Rows, codes
+from tsbridge.io.tables import limits
+from tsbridge.io.tables.cells import could_be_values, fold, mostly_numbers, typed
+from tsbridge.io.tables.columns import GENE, SAMPLE, SAMPLE_TRAIT, VALUE, named_column, usual_column
+from tsbridge.io.tables.table import Table
 
 
 def read_by_rows(

@@ -4,12 +4,12 @@ import pandas as pd
 from anndata import AnnData
 
 from tsbridge._errors import TsbridgeError
+from tsbridge.io.tables import limits
+from tsbridge.io.tables.cells import clean, typed
+from tsbridge.io.tables.table import Table, split
+from tsbridge.io.tables.text import Text
 
-from . import limits
-from .cells import clean, typed
-from .delimited import read_matrix
-from .table import Table, split
-from .text import Text
+from .wide import read_matrix
 
 
 def read_gct(text: Text, decimal: str | None) -> AnnData:

@@ -21,8 +21,7 @@ from xlsxwriter.utility import xl_rowcol_to_cell
 
 from tsbridge._adata.slots import result_table, stored_keys
 from tsbridge._errors import TsbridgeError
-
-from .results import with_gene_column
+from tsbridge.io.results import with_gene_column
 
 ROWS_PER_SHEET = 1_048_575
 _ROWS_AT_ONCE = 20_000

@@ -6,11 +6,11 @@ import pandas as pd
 from anndata import AnnData
 
 from tsbridge._errors import TsbridgeError, listing
+from tsbridge.io.tables.cells import clean, typed
+from tsbridge.io.tables.table import Table, split
+from tsbridge.io.tables.text import Text
 
-from .cells import clean, typed
-from .delimited import read_matrix
-from .table import Table, split
-from .text import Text
+from .wide import read_matrix
 
 
 def read_series_matrix(text: Text) -> AnnData:

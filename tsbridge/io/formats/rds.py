@@ -13,12 +13,11 @@ from typing import Any
 from anndata import AnnData
 
 from tsbridge._errors import TsbridgeError
+from tsbridge.io.tables.limits import require_expansion
 from tsbridge.r.containers import summarized_experiment, take_apart
 from tsbridge.r.serialize import serialize
 from tsbridge.r.slots import to_anndata, to_parts, warn_of_lost
 from tsbridge.r.unserialize import unserialize
-
-from .limits import require_expansion
 
 _DECOMPRESSORS: dict[bytes, Callable[..., Any]] = {b"\x1f\x8b": gzip.open, b"BZ": bz2.open, b"\xfd7": lzma.open}
 # A damaged file can put an object of any type and length in any slot.

@@ -7,11 +7,11 @@ from anndata import AnnData
 
 from tsbridge._adata.courses import declare_design
 from tsbridge._errors import TsbridgeError, listing, warn
+from tsbridge.io.tables.cells import typed
+from tsbridge.io.tables.table import Table
+from tsbridge.io.tables.text import Text
 
-from .cells import typed
-from .delimited import read_matrix
-from .table import Table
-from .text import Text
+from .wide import read_matrix
 
 
 def read_gds(text: Text) -> AnnData:

@@ -20,10 +20,9 @@ from tsbridge._adata.expression import get_matrix
 from tsbridge._adata.record import read_record
 from tsbridge._adata.stored import open_store
 from tsbridge._errors import TsbridgeError
-
-from .assemble import numbered, require_sample_names, unique_genes
-from .design import ROLES
-from .limits import require_size
+from tsbridge.io.assemble import numbered, require_sample_names, unique_genes
+from tsbridge.io.design import ROLES
+from tsbridge.io.tables.limits import require_size
 
 _MAPPINGS = ("layers", "obsm", "varm", "obsp", "varp", "uns")
 
@@ -48,7 +47,8 @@ def read_anndata(path: Path, layer: str | None, *, backed: bool) -> AnnData:
         adata.X, replaced = get_matrix(adata, layer).copy(), adata.X
         if replaced is not None:
             adata.layers[numbered([*filter(None, adata.layers), "X"])[-1]] = replaced
-        adata.uns.get("tsbridge", {}).pop("scale", None)  # it describes the X that was replaced
+        for section in ("scale", "source"):  # they describe the X that was replaced
+            adata.uns.get("tsbridge", {}).pop(section, None)
     return adata
 
 

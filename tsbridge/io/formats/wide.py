@@ -7,13 +7,13 @@ import pandas as pd
 from anndata import AnnData
 
 from tsbridge._errors import TsbridgeError, listing, warn
+from tsbridge.io.assemble import assemble
+from tsbridge.io.samples import Samples, bam_name, name_key
+from tsbridge.io.tables.cells import could_be_values, fold, mostly_numbers, resembles_number, typed
+from tsbridge.io.tables.columns import GENE, VALUE, describes_genes, named_column, usual_column
+from tsbridge.io.tables.table import Body, Table
 
-from .assemble import assemble
-from .cells import could_be_values, fold, mostly_numbers, resembles_number, typed
-from .columns import GENE, VALUE, describes_genes, named_column, usual_column
 from .long import read_by_rows
-from .samples import Samples, bam_name, name_key
-from .table import Body, Table
 
 # What HTSeq and STAR count beside the genes.
 _COUNTERS = [
