@@ -16,10 +16,10 @@ import pandas as pd
 
 import tsbridge as tsb
 from tests.helpers import analysed
-from tsbridge.stats.fdr import benjamini_hochberg
-from tsbridge.stats.layout import Layout
-from tsbridge.stats.simulation import SHAPES, true_curve
-from tsbridge.stats.time_scale import auto_shift
+from tsbridge.curves.time_scale import auto_shift
+from tsbridge.inference.fdr import benjamini_hochberg
+from tsbridge.linear.layout import Layout
+from tsbridge.methods.simulation import SHAPES, true_curve
 
 from . import nulls
 from .harness import markdown

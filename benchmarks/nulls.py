@@ -9,8 +9,8 @@ import pandas as pd
 import tsbridge as tsb
 from tests.helpers import TABLE2_SUBJECT, TABLE2_TIME, make_adata
 from tsbridge._adata.courses import read_courses
-from tsbridge.stats.layout import Layout
-from tsbridge.stats.simulation import attended_visits, cohort_noise, gene_sds
+from tsbridge.linear.layout import Layout
+from tsbridge.methods.simulation import attended_visits, cohort_noise, gene_sds
 
 from .harness import DATA
 

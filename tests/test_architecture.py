@@ -18,7 +18,7 @@ LAYERS = [
     "pp tl get",
     "io datasets r._live r.from_r r.to_r r.slots r.containers",
     "_adata",
-    "stats preprocess",
+    "stats methods inference curves linear preprocess",
     "lmm",
     "r",
     "_blocks",

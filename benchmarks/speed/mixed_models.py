@@ -14,7 +14,7 @@ from anndata import AnnData
 import tsbridge as tsb
 from benchmarks.harness import Row, best_time, peak_mb
 from tsbridge._adata.courses import read_courses
-from tsbridge.stats.fractional_polynomial import candidate_terms
+from tsbridge.curves.fractional import candidate_terms
 
 _LMER = """
 suppressMessages(library(lme4))

@@ -5,9 +5,9 @@ import pytest
 
 import tsbridge as tsb
 from tests.helpers import make_adata
+from tsbridge.inference.switches import absent_times, find_switches
+from tsbridge.linear.layout import Layout
 from tsbridge.report._summary import summary_text
-from tsbridge.stats.layout import Layout
-from tsbridge.stats.switches import absent_times, find_switches
 
 TIME = np.repeat([0.0, 1, 2, 4, 8, 24], 3)
 ABSENT = {"on": TIME < 2, "off": TIME > 4, "on_off": (TIME < 1) | (TIME > 4), "off_on": (TIME == 2) | (TIME == 4)}

@@ -2,12 +2,12 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
+from tsbridge.curves.fractional import candidate_terms
+from tsbridge.linear.layout import Layout
 from tsbridge.lmm import batched
 from tsbridge.lmm.problem import Problem
 from tsbridge.lmm.shortlist import shortlist
-from tsbridge.stats.fractional_polynomial import candidate_terms
-from tsbridge.stats.layout import Layout
-from tsbridge.stats.simulation import attended_visits
+from tsbridge.methods.simulation import attended_visits
 
 
 @given(st.integers(4, 20), st.sampled_from([1, 2]), st.booleans(), st.booleans(), st.integers(0, 10**6))

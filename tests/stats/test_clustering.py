@@ -8,7 +8,7 @@ from scipy.cluster import hierarchy
 from sklearn.cluster import KMeans
 from sklearn.metrics import adjusted_rand_score
 
-from tsbridge.stats.clustering import cluster, match_labels, partitions, standardise
+from tsbridge.methods.clustering import cluster, match_labels, partitions, standardise
 
 METHODS = ["hierarchical", "kmeans", "bisect"]
 

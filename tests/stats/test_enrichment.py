@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from tsbridge.stats.enrichment import hypergeometric_tail
+from tsbridge.methods.enrichment import hypergeometric_tail
 
 
 @given(st.integers(1, 30_000), st.floats(0, 1), st.floats(0, 1))

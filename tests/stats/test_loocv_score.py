@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tsbridge.stats import loocv_score
-from tsbridge.stats.layout import Layout
-from tsbridge.stats.loocv_score import attained_correlation, envelope, least_correlation
+from tsbridge.linear.layout import Layout
+from tsbridge.methods import loocv_score
+from tsbridge.methods.loocv_score import attained_correlation, envelope, least_correlation
 
 
 def brute_force(gene, time):

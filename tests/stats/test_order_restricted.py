@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.optimize import isotonic_regression
 
-from tsbridge.stats.layout import Layout
-from tsbridge.stats.order_restricted import best_profiles, fit_profiles, profile_names
+from tsbridge.linear.layout import Layout
+from tsbridge.methods.order_restricted import best_profiles, fit_profiles, profile_names
 
 
 def peak_fit(means, weights, place):

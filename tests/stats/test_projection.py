@@ -6,10 +6,10 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from scipy import special
 
+from tsbridge.inference.search import Search
+from tsbridge.inference.tails import f_tail
 from tsbridge.stats.projection import LinearModel, own_amplitudes, project, split_strata
-from tsbridge.stats.search import Search
 from tsbridge.stats.tail_table import TailTable
-from tsbridge.stats.tails import f_tail
 
 
 def residual(columns, y):

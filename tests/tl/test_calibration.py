@@ -6,7 +6,7 @@ import pytest
 import tsbridge as tsb
 from benchmarks import nulls
 from tests.helpers import analysed, assert_null_ratios, make_adata
-from tsbridge.stats.layout import Layout
+from tsbridge.linear.layout import Layout
 
 METHODS = ["growth_curve", "quadratic", "anova", "spline"]
 DESIGNS = {

@@ -7,7 +7,7 @@ from scipy import stats
 import tsbridge as tsb
 from benchmarks.nulls import GROUP_DESIGNS, cohort, group_null, noise
 from tests.helpers import analysed, ask_r, assert_null_ratios, make_adata
-from tsbridge.stats.layout import Layout
+from tsbridge.linear.layout import Layout
 
 
 @pytest.mark.parametrize("design", GROUP_DESIGNS)

@@ -9,7 +9,7 @@ from scipy import stats
 
 import tsbridge as tsb
 from tests.helpers import TABLE2_SUBJECT, TABLE2_TIME, assert_null_ratios, make_adata
-from tsbridge.stats.fractional_polynomial import POWERS
+from tsbridge.curves.fractional import POWERS
 
 SEARCHES = json.loads((Path(__file__).parents[1] / "reference" / "mixed_models.json").read_text())["searches"]
 OPTIONS = {

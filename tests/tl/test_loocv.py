@@ -7,7 +7,7 @@ from benchmarks.nulls import TABLE2, as_adata, cohort, noise
 from tests.helpers import assert_null_ratios, make_adata
 from tsbridge._adata.slots import load_runs
 from tsbridge._adata.time_columns import from_time_columns
-from tsbridge.stats.layout import Layout
+from tsbridge.linear.layout import Layout
 
 TIME = np.repeat(np.arange(6.0), 4)
 INDEPENDENT = Layout.of(TIME)

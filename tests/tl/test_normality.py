@@ -6,7 +6,7 @@ from scipy import stats
 
 import tsbridge as tsb
 from tests.helpers import make_adata
-from tsbridge.stats.normality import shapiro_wilk
+from tsbridge.methods.normality import shapiro_wilk
 
 TIME, SUBJECT = np.repeat(np.arange(5), 6), np.tile(np.arange(6), 5)
 

@@ -5,8 +5,8 @@ import pytest
 import tsbridge as tsb
 from benchmarks.nulls import TABLE2, as_adata, cohort, cohort_null, noise
 from tests.helpers import assert_null_ratios, make_adata
-from tsbridge.stats.layout import Layout
-from tsbridge.stats.order_restricted import best_profiles
+from tsbridge.linear.layout import Layout
+from tsbridge.methods.order_restricted import best_profiles
 
 TIME = np.repeat([0, 1, 4, 12, 48.0], 3)
 COURSES = {"MI": [0, 1, 2, 3, 4], "MD": [4, 3, 2, 1, 0], "UD2": [0, 4, 3, 2, 1], "DU4": [4, 3, 2, 0, 2]}

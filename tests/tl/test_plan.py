@@ -3,7 +3,7 @@ import pytest
 from scipy import stats
 
 import tsbridge as tsb
-from tsbridge.stats.simulation import true_curve
+from tsbridge.methods.simulation import true_curve
 
 TIMES = np.array([0, 1, 2, 4, 8.0])
 

@@ -6,8 +6,8 @@ import numpy as np
 from anndata import AnnData
 
 from tsbridge._types import Floats
-from tsbridge.stats.layout import Layout
-from tsbridge.stats.linear_algebra import orthonormal_basis
+from tsbridge.linear.algebra import orthonormal_basis
+from tsbridge.linear.layout import Layout
 
 from .courses import whole_study
 from .design import has_design, read_design

@@ -12,7 +12,7 @@ from scipy import sparse
 from tsbridge._blocks import GeneBlocks
 from tsbridge._errors import TsbridgeError, listing
 from tsbridge._types import Bools, Ints
-from tsbridge.stats.layout import Layout
+from tsbridge.linear.layout import Layout
 
 from .covariates import encode_covariate, usable_covariates
 from .design import Design, read_design, resolve_design, store_design

@@ -7,8 +7,8 @@ import pandas as pd
 
 from tsbridge._errors import TsbridgeError, listing
 from tsbridge._types import Floats
-from tsbridge.stats.layout import Layout
-from tsbridge.stats.linear_algebra import independent_columns
+from tsbridge.linear.algebra import independent_columns
+from tsbridge.linear.layout import Layout
 
 
 def encode_covariate(column: pd.Series) -> Floats:

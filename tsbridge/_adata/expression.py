@@ -10,8 +10,8 @@ from numpy.typing import ArrayLike
 from tsbridge._blocks import GeneBlocks
 from tsbridge._errors import TsbridgeError, listing
 from tsbridge._types import Bools, Floats, Ints, Matrix
+from tsbridge.inference.status import Status
 from tsbridge.preprocess.scale import detect_scale
-from tsbridge.stats.status import Status
 
 from .record import read_record
 

@@ -11,8 +11,8 @@ from numpy.typing import ArrayLike
 
 from tsbridge._errors import TsbridgeError
 from tsbridge._types import Floats, Ints
-from tsbridge.stats.fractional_polynomial import TimeAxis
-from tsbridge.stats.time_scale import transform_time
+from tsbridge.curves.fractional import TimeAxis
+from tsbridge.curves.time_scale import transform_time
 
 from .courses import Course, read_courses
 from .gene_names import find_genes

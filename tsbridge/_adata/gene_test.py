@@ -15,11 +15,11 @@ from numpy.typing import ArrayLike
 from tsbridge._blocks import GeneBlocks, take
 from tsbridge._errors import NotApplicableError, TsbridgeError, warn
 from tsbridge._types import Bools, Floats, Ints
-from tsbridge.stats.fdr import benjamini_hochberg
-from tsbridge.stats.layout import Layout
-from tsbridge.stats.moderation import Pooling
-from tsbridge.stats.status import STATUS_LABELS, Status
-from tsbridge.stats.switches import SWITCHES, absent_times, find_switches
+from tsbridge.inference.fdr import benjamini_hochberg
+from tsbridge.inference.moderation import Pooling
+from tsbridge.inference.status import STATUS_LABELS, Status
+from tsbridge.inference.switches import SWITCHES, absent_times, find_switches
+from tsbridge.linear.layout import Layout
 
 from .courses import Course, read_courses
 from .expression import Screen, gene_blocks, gene_mask, screen_genes, weights_layer

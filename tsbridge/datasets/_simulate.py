@@ -7,8 +7,8 @@ from anndata import AnnData
 from tsbridge._adata.courses import declare_design
 from tsbridge._errors import TsbridgeError, require_choice
 from tsbridge._types import Seed
-from tsbridge.stats.layout import Layout
-from tsbridge.stats.simulation import SHAPES, Noise, attended_visits, true_curve
+from tsbridge.linear.layout import Layout
+from tsbridge.methods.simulation import SHAPES, Noise, attended_visits, true_curve
 
 
 def simulate(

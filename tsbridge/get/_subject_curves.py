@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from tsbridge._adata.fitted_curves import FittedCurves, check_times, load_curves
 from tsbridge._adata.tested import tested_values
 from tsbridge._errors import TsbridgeError
-from tsbridge.stats.subject_effects import subject_coefficients
+from tsbridge.methods.subject_effects import subject_coefficients
 
 
 def subject_curves(

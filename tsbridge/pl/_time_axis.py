@@ -10,7 +10,7 @@ from tsbridge._adata.design import read_design
 from tsbridge._adata.times import parse_times
 from tsbridge._errors import require_choice
 from tsbridge._types import Floats
-from tsbridge.stats.time_scale import auto_shift
+from tsbridge.curves.time_scale import auto_shift
 
 Spacing = Literal["auto", "linear", "log"]
 

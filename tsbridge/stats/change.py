@@ -6,15 +6,14 @@ import numpy as np
 
 from tsbridge._blocks import GeneBlocks
 from tsbridge._types import Floats
-
-from .layout import Layout
-from .linear_algebra import orthonormal_basis, sequential_basis
-from .moderation import Pooling
-from .pooled_model import ChangeTest, PooledModel
-from .projection import LinearModel
-from .search import Search
-from .splines import natural_spline
-from .time_scale import auto_shift
+from tsbridge.curves.spline import natural_spline
+from tsbridge.curves.time_scale import auto_shift
+from tsbridge.inference.moderation import Pooling
+from tsbridge.inference.search import Search
+from tsbridge.linear.algebra import orthonormal_basis, sequential_basis
+from tsbridge.linear.layout import Layout
+from tsbridge.stats.pooled_model import ChangeTest, PooledModel
+from tsbridge.stats.projection import LinearModel
 
 MAX_DIMENSIONS = 11
 # Where each time has one value, a gene with gaps would be left no residual.

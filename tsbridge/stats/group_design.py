@@ -6,12 +6,11 @@ from functools import cached_property
 import numpy as np
 
 from tsbridge._types import Bools, Floats, Ints
-
-from .layout import Layout
-from .linear_algebra import rank_within
-from .projection import LinearModel
-from .splines import natural_spline
-from .term_test import stack_terms
+from tsbridge.curves.spline import natural_spline
+from tsbridge.linear.algebra import rank_within
+from tsbridge.linear.layout import Layout
+from tsbridge.stats.projection import LinearModel
+from tsbridge.stats.term_test import stack_terms
 
 BASELINE = -1
 MAX_TIMES_AS_FACTOR = 24

@@ -6,10 +6,9 @@ import numpy as np
 
 from tsbridge._blocks import GeneBlocks
 from tsbridge._types import Bools, Floats, Ints
-
-from .linear_algebra import orthonormal_basis
-from .moderation import MIN_GENES_TO_POOL, log_variances
-from .projection import LinearModel, split_strata
+from tsbridge.inference.moderation import MIN_GENES_TO_POOL, log_variances
+from tsbridge.linear.algebra import orthonormal_basis
+from tsbridge.stats.projection import LinearModel, split_strata
 
 NOTABLE_RATIO = 1.2
 

@@ -10,9 +10,8 @@ import numpy as np
 
 from tsbridge._blocks import take
 from tsbridge._types import Floats
-
-from .moderation import MIN_GENES_TO_POOL, Variances
-from .projection import Squares
+from tsbridge.inference.moderation import MIN_GENES_TO_POOL, Variances
+from tsbridge.stats.projection import Squares
 
 GRID = np.exp(np.concatenate([np.arange(0, 3, 0.25), np.arange(3, 7, 0.5), np.arange(7, 15, 1.0)]))
 _FLAT = np.gradient(np.log(GRID)) / np.gradient(np.log(GRID)).sum()

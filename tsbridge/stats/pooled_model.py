@@ -17,14 +17,21 @@ import numpy as np
 
 from tsbridge._blocks import GeneBlocks, PerGene, take
 from tsbridge._types import Bools, Floats
-
-from . import inflation
-from .moderation import Pooling, Variances
-from .projection import Amplitudes, LinearModel, Squares, Strata, own_amplitudes, project, split_strata
-from .search import Search
-from .subject_differences import Differences, learn_differences, separable
-from .tail_table import TailTable
-from .tails import f_tail
+from tsbridge.inference.moderation import Pooling, Variances
+from tsbridge.inference.search import Search
+from tsbridge.inference.tails import f_tail
+from tsbridge.stats import inflation
+from tsbridge.stats.projection import (
+    Amplitudes,
+    LinearModel,
+    Squares,
+    Strata,
+    own_amplitudes,
+    project,
+    split_strata,
+)
+from tsbridge.stats.subject_differences import Differences, learn_differences, separable
+from tsbridge.stats.tail_table import TailTable
 
 MIN_SUBJECTS_TO_DIFFER = 3
 

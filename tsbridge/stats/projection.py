@@ -6,8 +6,7 @@ from typing import Self
 import numpy as np
 
 from tsbridge._types import Floats, Ints
-
-from .projection_kernels import ROUNDING, Work, fill_amplitudes, fill_effects, fill_strata
+from tsbridge.stats.projection_kernels import ROUNDING, Work, fill_amplitudes, fill_effects, fill_strata
 
 # Beyond this, no one subject sways the cohort, and their products would cost more than the fit.
 MOST_SUBJECTS_COMPARED = 24

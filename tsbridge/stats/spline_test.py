@@ -4,13 +4,12 @@ import numpy as np
 
 from tsbridge._blocks import GeneBlocks
 from tsbridge._types import Floats
-
-from .layout import Layout
-from .moderation import Pooling
-from .null_bootstrap import bootstrap_pvalues
-from .pooled_model import ChangeTest, PooledModel
-from .projection import LinearModel, split_strata
-from .term_test import nested_squares, stack_terms
+from tsbridge.inference.moderation import Pooling
+from tsbridge.inference.null_bootstrap import bootstrap_pvalues
+from tsbridge.linear.layout import Layout
+from tsbridge.stats.pooled_model import ChangeTest, PooledModel
+from tsbridge.stats.projection import LinearModel, split_strata
+from tsbridge.stats.term_test import nested_squares, stack_terms
 
 
 def spline_test(

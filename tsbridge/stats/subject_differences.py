@@ -5,10 +5,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from tsbridge._types import Bools, Floats, Ints
-
-from . import inflation
-from .moderation import MIN_GENES_TO_POOL, Variances
-from .projection import Amplitudes, Squares
+from tsbridge.inference.moderation import MIN_GENES_TO_POOL, Variances
+from tsbridge.stats import inflation
+from tsbridge.stats.projection import Amplitudes, Squares
 
 VARIABLE_SHARE = 0.25
 MIN_GENES_FOR_TWO_PRIORS = 2000

@@ -6,13 +6,12 @@ import numpy as np
 
 from tsbridge._blocks import GeneBlocks
 from tsbridge._types import Floats
-
-from .layout import Layout
-from .linear_algebra import orthonormal_basis, sequential_basis
-from .moderation import Pooling
-from .pooled_model import ChangeTest, PooledModel
-from .projection import LinearModel, Squares, project
-from .tails import f_tail
+from tsbridge.inference.moderation import Pooling
+from tsbridge.inference.tails import f_tail
+from tsbridge.linear.algebra import orthonormal_basis, sequential_basis
+from tsbridge.linear.layout import Layout
+from tsbridge.stats.pooled_model import ChangeTest, PooledModel
+from tsbridge.stats.projection import LinearModel, Squares, project
 
 
 @dataclass(frozen=True)

@@ -3,11 +3,10 @@
 import numpy as np
 
 from tsbridge._types import Floats
-
-from .layout import Layout
-from .linear_algebra import membership
-from .projection import LinearModel, gene_level, project
-from .splines import natural_spline
+from tsbridge.curves.spline import natural_spline
+from tsbridge.linear.algebra import membership
+from tsbridge.linear.layout import Layout
+from tsbridge.stats.projection import LinearModel, gene_level, project
 
 MAX_FREE_TIMES = 100
 # At this ratio of subject variance to residual variance, times are compared within subjects alone.

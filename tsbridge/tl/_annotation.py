@@ -13,7 +13,7 @@ from tsbridge._adata.slots import result_record, source_digests
 from tsbridge._errors import TsbridgeError, close_matches, listing
 from tsbridge._types import Bools, Ints
 from tsbridge.io.gene_sets import GeneSets, Source, from_annotation, identifier, listed_in, read_gene_sets
-from tsbridge.stats.enrichment import Background
+from tsbridge.methods.enrichment import Background
 
 GeneSetSource: TypeAlias = Source | Sequence[str]
 METHODS = ("hypergeometric", "ease")

@@ -13,7 +13,7 @@ from tsbridge._adata.slots import Run, Stored, load_runs, require_free_key, stor
 from tsbridge._adata.time_columns import to_time_columns
 from tsbridge._errors import TsbridgeError, require_choice, require_level, warn
 from tsbridge._types import Seed
-from tsbridge.stats import clustering
+from tsbridge.methods import clustering
 
 from ._profiles import Profiles, read_profiles
 

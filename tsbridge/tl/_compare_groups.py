@@ -8,9 +8,9 @@ from tsbridge._adata.courses import Course, group_labels, whole_study
 from tsbridge._adata.design import read_design
 from tsbridge._adata.gene_test import Outcome, Task, run_gene_test
 from tsbridge._errors import NotApplicableError, TsbridgeError, listing, require_level
-from tsbridge.stats import compare_groups as comparison
+from tsbridge.linear.algebra import residual_df
+from tsbridge.methods import compare_groups as comparison
 from tsbridge.stats.group_design import GroupDesign
-from tsbridge.stats.linear_algebra import residual_df
 
 
 def compare_groups(

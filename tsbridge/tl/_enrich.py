@@ -9,9 +9,9 @@ from tsbridge._adata.labels import LABEL_COLUMNS, read_labels, tested_genes
 from tsbridge._adata.options import copy_of, require_count
 from tsbridge._adata.slots import load_runs, require_free_key
 from tsbridge._errors import require_choice, require_level
+from tsbridge.inference.fdr import benjamini_hochberg
 from tsbridge.io.gene_sets import GeneSets
-from tsbridge.stats.enrichment import Background, Enrichment
-from tsbridge.stats.fdr import benjamini_hochberg
+from tsbridge.methods.enrichment import Background, Enrichment
 
 from ._annotation import METHODS, Annotation, GeneSetSource, store_table
 

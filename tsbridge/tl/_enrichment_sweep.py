@@ -10,8 +10,8 @@ from tsbridge._adata.options import copy_of, require_count, stored_seed
 from tsbridge._adata.slots import load_runs, require_free_key
 from tsbridge._errors import TsbridgeError, require_choice, require_level
 from tsbridge._types import Ints, Seed
-from tsbridge.stats.clustering import partitions
-from tsbridge.stats.enrichment import Background
+from tsbridge.methods.clustering import partitions
+from tsbridge.methods.enrichment import Background
 
 from ._annotation import Annotation, GeneSetSource, store_table
 from ._cluster import MAX_CLUSTERS, METHODS

@@ -13,18 +13,18 @@ from tsbridge._adata.fitted_curves import triangle_columns
 from tsbridge._adata.gene_test import Outcome, Task, run_gene_test
 from tsbridge._errors import NotApplicableError, require_choice, require_level, warn
 from tsbridge._types import Floats, Ints
-from tsbridge.lmm.backend import load_backend
-from tsbridge.stats.change import search_test
-from tsbridge.stats.curve_shape import SHAPES, TURNS
-from tsbridge.stats.fractional_polynomial import (
+from tsbridge.curves.fractional import (
     POWERS,
     candidate_curves,
     candidate_terms,
     check_powers,
     choose_orders,
 )
-from tsbridge.stats.growth_curve import Curves, Family, fit_curves, missed_turns
-from tsbridge.stats.status import Status
+from tsbridge.inference.status import Status
+from tsbridge.lmm.backend import load_backend
+from tsbridge.methods.growth_curve import Curves, Family, fit_curves, missed_turns
+from tsbridge.stats.change import search_test
+from tsbridge.stats.curve_shape import SHAPES, TURNS
 
 
 def growth_curve(

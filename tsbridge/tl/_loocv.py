@@ -11,7 +11,7 @@ from tsbridge._adata.options import require_count, stored_seed
 from tsbridge._adata.time_columns import to_time_columns
 from tsbridge._errors import NotApplicableError, require_level
 from tsbridge._types import Seed
-from tsbridge.stats import loocv as method
+from tsbridge.methods import loocv as method
 
 
 def loocv(

@@ -22,10 +22,10 @@ from tsbridge._errors import (
     require_level,
 )
 from tsbridge._types import Floats, Seed
-from tsbridge.stats.layout import Layout
-from tsbridge.stats.pilot import Pilot, learn_from_pilot
-from tsbridge.stats.simulation import SHAPES, Noise, attended_visits, true_curve
-from tsbridge.stats.status import Status
+from tsbridge.inference.status import Status
+from tsbridge.linear.layout import Layout
+from tsbridge.methods.pilot import Pilot, learn_from_pilot
+from tsbridge.methods.simulation import SHAPES, Noise, attended_visits, true_curve
 
 METHODS = ("growth_curve", "quadratic", "anova", "spline", "order_restricted")
 MAX_VALUES = 200_000_000

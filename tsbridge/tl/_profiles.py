@@ -12,7 +12,7 @@ from tsbridge._adata.slots import Run
 from tsbridge._adata.tested import tested_values
 from tsbridge._errors import NotApplicableError
 from tsbridge._types import Bools, Floats
-from tsbridge.stats.clustering import standardise
+from tsbridge.methods.clustering import standardise
 from tsbridge.stats.time_means import fill_gaps, has_time_means, time_means
 
 CURVE_METHODS = ("growth_curve", "quadratic")

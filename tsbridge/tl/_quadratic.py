@@ -12,11 +12,11 @@ from tsbridge._adata.gene_test import Outcome, Task, require_residual, run_gene_
 from tsbridge._adata.options import require_count, stored_seed
 from tsbridge._errors import NotApplicableError, require_choice, require_level
 from tsbridge._types import Floats, Seed
-from tsbridge.stats.layout import Layout
-from tsbridge.stats.null_bootstrap import bootstrap_pvalues
-from tsbridge.stats.quadratic import PATTERNS, Basis, cohort_tests, independent_tests, step_down
-from tsbridge.stats.time_scale import TIME_TRANSFORMS, auto_shift, transform_time
-from tsbridge.stats.westfall_young import westfall_young
+from tsbridge.curves.time_scale import TIME_TRANSFORMS, auto_shift, transform_time
+from tsbridge.inference.null_bootstrap import bootstrap_pvalues
+from tsbridge.inference.westfall_young import westfall_young
+from tsbridge.linear.layout import Layout
+from tsbridge.methods.quadratic import PATTERNS, Basis, cohort_tests, independent_tests, step_down
 
 
 def quadratic(

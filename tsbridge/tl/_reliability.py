@@ -14,8 +14,8 @@ from tsbridge._adata.slots import Run, Stored, load_runs, require_free_key, stor
 from tsbridge._adata.tested import tested_values
 from tsbridge._errors import TsbridgeError
 from tsbridge._types import Bools, Seed
-from tsbridge.stats.clustering import match_labels
-from tsbridge.stats.reliability import Bootstrap
+from tsbridge.methods.clustering import match_labels
+from tsbridge.methods.reliability import Bootstrap
 from tsbridge.stats.time_means import time_means
 
 from ._cluster import cluster_run

@@ -9,11 +9,11 @@ from tsbridge._adata.gene_test import Outcome, Task, require_residual, run_gene_
 from tsbridge._adata.options import require_count, stored_seed
 from tsbridge._errors import require_choice
 from tsbridge._types import Floats, Seed
-from tsbridge.stats.fdr import null_share
-from tsbridge.stats.layout import Layout
+from tsbridge.curves.spline import natural_spline
+from tsbridge.curves.time_scale import TIME_TRANSFORMS, auto_shift, transform_time
+from tsbridge.inference.fdr import null_share
+from tsbridge.linear.layout import Layout
 from tsbridge.stats.spline_test import spline_test
-from tsbridge.stats.splines import natural_spline
-from tsbridge.stats.time_scale import TIME_TRANSFORMS, auto_shift, transform_time
 
 
 def spline(

@@ -12,14 +12,13 @@ import numpy as np
 from tsbridge._blocks import GeneBlocks
 from tsbridge._compile import kernel
 from tsbridge._types import Floats, Ints
-
-from .layout import Layout
-from .linear_algebra import orthonormal_basis, sequential_basis
-from .moderation import Pooling
-from .pooled_model import PooledModel
-from .projection import LinearModel, project
-from .search import Search, bin_shares
-from .time_means import fill_gaps, time_means
+from tsbridge.inference.moderation import Pooling
+from tsbridge.inference.search import Search, bin_shares
+from tsbridge.linear.algebra import orthonormal_basis, sequential_basis
+from tsbridge.linear.layout import Layout
+from tsbridge.stats.pooled_model import PooledModel
+from tsbridge.stats.projection import LinearModel, project
+from tsbridge.stats.time_means import fill_gaps, time_means
 
 _TIE = 1e-10
 _DRAWS_PER_CHUNK = 10_000

@@ -7,14 +7,14 @@ import numpy as np
 from tsbridge import lmm
 from tsbridge._blocks import GeneBlocks
 from tsbridge._types import Floats
+from tsbridge.inference.fdr import benjamini_hochberg
+from tsbridge.inference.moderation import Pooling
+from tsbridge.linear.layout import Layout
+from tsbridge.stats.pooled_model import PooledModel
+from tsbridge.stats.projection import LinearModel, project
+from tsbridge.stats.term_test import stack_terms
 
-from .fdr import benjamini_hochberg
-from .layout import Layout
-from .moderation import Pooling
-from .pooled_model import PooledModel
-from .projection import LinearModel, project
 from .simulation import Noise
-from .term_test import stack_terms
 
 MAX_GENES = 20_000
 MAX_WAVES = 11

@@ -7,13 +7,13 @@ import numpy as np
 from tsbridge._blocks import GeneBlocks, PerGene
 from tsbridge._compile import kernel
 from tsbridge._types import Bools, Floats, Ints
+from tsbridge.inference.status import Status
+from tsbridge.inference.tails import f_tail
+from tsbridge.linear.layout import Layout
+from tsbridge.stats.projection import LinearModel, split_strata
+from tsbridge.stats.time_means import without_levels
 
-from .layout import Layout
 from .loocv_score import MAX_EXACT_TIMES, attained_correlation, envelope, least_correlation
-from .projection import LinearModel, split_strata
-from .status import Status
-from .tails import f_tail
-from .time_means import without_levels
 
 MIN_DRAWS = 20_000
 MAX_DRAWS = 5_000_000

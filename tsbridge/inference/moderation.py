@@ -6,9 +6,8 @@ import numpy as np
 from scipy import special
 
 from tsbridge._types import Floats, Ints
-
-from .linear_algebra import orthonormal_basis
-from .splines import natural_spline
+from tsbridge.curves.spline import natural_spline
+from tsbridge.linear.algebra import orthonormal_basis
 
 MIN_GENES_TO_POOL = 50
 

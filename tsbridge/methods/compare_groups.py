@@ -8,15 +8,14 @@ from scipy import sparse, special
 
 from tsbridge._blocks import GeneBlocks, PerGene
 from tsbridge._types import Floats
-
-from .group_design import GroupDesign
-from .group_variances import weigh_groups
-from .layout import Layout
-from .linear_algebra import membership
-from .moderation import Pooling
-from .pooled_model import PooledModel
-from .projection import LinearModel, gene_level, project
-from .term_test import stack_terms, term_test
+from tsbridge.inference.moderation import Pooling
+from tsbridge.linear.algebra import membership
+from tsbridge.linear.layout import Layout
+from tsbridge.stats.group_design import GroupDesign
+from tsbridge.stats.group_variances import weigh_groups
+from tsbridge.stats.pooled_model import PooledModel
+from tsbridge.stats.projection import LinearModel, gene_level, project
+from tsbridge.stats.term_test import stack_terms, term_test
 
 
 @dataclass(frozen=True)

@@ -14,9 +14,9 @@ import numpy as np
 
 from tsbridge._errors import TsbridgeError
 from tsbridge._types import Floats
+from tsbridge.linear.layout import Layout
 from tsbridge.lmm.problem import beside, has_full_rank, standardise
 
-from .layout import Layout
 from .time_scale import auto_shift
 
 POWERS = (-2.0, -1.0, -0.5, 0.0, 0.5, 1.0, 2.0, 3.0)

@@ -10,9 +10,8 @@ import numpy as np
 from tsbridge._blocks import GeneBlocks
 from tsbridge._compile import kernel
 from tsbridge._types import Floats, Ints
-
-from .layout import Layout
-from .linear_algebra import centre_within, orthonormal_basis
+from tsbridge.linear.algebra import centre_within, orthonormal_basis
+from tsbridge.linear.layout import Layout
 
 VALUES_AT_ONCE = 4_000_000
 

@@ -9,9 +9,9 @@ import numpy as np
 from scipy.special import gammaln
 
 from tsbridge._types import Floats, Ints
+from tsbridge.linear.layout import Layout
 
 from .fdr import benjamini_hochberg
-from .layout import Layout
 
 SWITCHES = ("on", "off", "on_off", "off_on")
 FALSE_DISCOVERY_RATE = 0.05

@@ -5,9 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from tsbridge._types import Bools, Floats, Ints
-
-from .layout import Layout
-from .time_scale import auto_shift
+from tsbridge.curves.time_scale import auto_shift
+from tsbridge.linear.layout import Layout
 
 SHAPES = ("saturating", "linear", "sigmoid", "transient")
 

@@ -15,8 +15,7 @@ import numpy as np
 
 from tsbridge._compile import kernel
 from tsbridge._types import Bools, Floats, Ints
-
-from .layout import Layout
+from tsbridge.linear.layout import Layout
 
 MAX_EXACT_TIMES = 24
 # The formula cannot resolve a profile that varies this much less than its envelope.

@@ -9,14 +9,13 @@ from scipy import special
 
 from tsbridge._blocks import GeneBlocks
 from tsbridge._types import Bools, Floats, Ints
+from tsbridge.curves.fractional import TimeAxis, subject_basis
+from tsbridge.inference.status import Status
+from tsbridge.linear.layout import Layout
 from tsbridge.lmm.backend import Backend
 from tsbridge.lmm.problem import Problem, beside, standardise
 from tsbridge.lmm.search import choose, refit
-
-from .curve_shape import SHAPES, TURNS, describe_curves
-from .fractional_polynomial import TimeAxis, subject_basis
-from .layout import Layout
-from .status import Status
+from tsbridge.stats.curve_shape import SHAPES, TURNS, describe_curves
 
 CLEARLY_BETTER_AIC = 4
 

@@ -6,9 +6,8 @@ from typing import Self
 import numpy as np
 
 from tsbridge._types import Floats
-
-from .layout import Layout
-from .time_means import free_columns, free_fit
+from tsbridge.linear.layout import Layout
+from tsbridge.stats.time_means import free_columns, free_fit
 
 
 @dataclass(frozen=True)

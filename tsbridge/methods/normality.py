@@ -6,10 +6,9 @@ import numpy as np
 from scipy import special
 
 from tsbridge._types import Floats
-
-from .layout import Layout
-from .linear_algebra import membership
-from .time_means import free_fit, without_levels
+from tsbridge.linear.algebra import membership
+from tsbridge.linear.layout import Layout
+from tsbridge.stats.time_means import free_fit, without_levels
 
 MAX_VALUES = 5000
 # A residual this far below the gene's spread is 0 by design, as that of a lone replicate is.

@@ -8,10 +8,10 @@ import numpy as np
 
 from tsbridge._blocks import GeneBlocks, PerGene
 from tsbridge._types import Floats, Ints
+from tsbridge.stats.projection import LinearModel, gene_level, project
+from tsbridge.stats.term_test import nested_squares
 
-from .projection import LinearModel, gene_level, project
 from .tails import f_tail
-from .term_test import nested_squares
 
 MIN_POOLED_DRAWS = 100_000
 _VALUES_AT_ONCE = 250_000

@@ -7,13 +7,12 @@ import numpy as np
 from tsbridge import lmm
 from tsbridge._blocks import GeneBlocks, PerGene
 from tsbridge._types import Bools, Floats, Ints
-
-from .layout import Layout
-from .linear_algebra import sequential_basis
-from .moderation import Pooling
-from .pooled_model import PooledModel
-from .projection import LinearModel, Squares, gene_level, project
-from .tails import f_tail
+from tsbridge.inference.moderation import Pooling
+from tsbridge.inference.tails import f_tail
+from tsbridge.linear.algebra import sequential_basis
+from tsbridge.linear.layout import Layout
+from tsbridge.stats.pooled_model import PooledModel
+from tsbridge.stats.projection import LinearModel, Squares, gene_level, project
 
 PATTERNS = ("FLAT", "LU", "LD", "QC", "QV", "QLCU", "QLCD", "QLVU", "QLVD")
 MAX_TIMES_AS_FACTOR = 50

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from tsbridge._types import Bools, Floats, Ints
 
-from .linear_algebra import independent_columns, residual_df
+from .algebra import independent_columns, residual_df
 
 
 @dataclass(frozen=True)
