@@ -25,9 +25,11 @@ def served(tmp_path, monkeypatch):
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
-            self.send_response(200 if self.path in files else 404)
+            answer = files.get(self.path, 404)
+            answer = answer.pop(0) if isinstance(answer, list) else answer
+            self.send_response(answer if isinstance(answer, int) else 200)
             self.end_headers()
-            self.wfile.write(files.get(self.path, b""))
+            self.wfile.write(b"" if isinstance(answer, int) else answer)
 
         def log_message(self, *_):
             pass
@@ -36,6 +38,7 @@ def served(tmp_path, monkeypatch):
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         for constant in ("tsbridge.datasets._geo.GEO", "tsbridge.datasets._cache.GITHUB"):
             monkeypatch.setattr(constant, f"http://127.0.0.1:{server.server_port}")
+        monkeypatch.setattr("pooch.core.time.sleep", lambda _: None)
         monkeypatch.setenv("no_proxy", "127.0.0.1")
         monkeypatch.setenv("TSBRIDGE_CACHE", str(tmp_path))
         yield files
@@ -66,6 +69,14 @@ def test_a_broken_download_leaves_nothing(served, tmp_path, content):
     with pytest.raises(tsb.TsbridgeError, match=r"(?s)Cannot download.*TSBRIDGE_CACHE"):
         tsb.datasets.geo("GDS1")
     assert not list(tmp_path.iterdir())
+
+
+def test_a_passing_fault_is_tried_again_and_an_absent_file_is_not(served):
+    answers = served["/datasets/GDSnnn/GDS1/soft/GDS1_full.soft.gz"] = [404, 429, 503, GDS[:-5], GDS]
+    with pytest.raises(tsb.TsbridgeError, match="404"):
+        tsb.datasets.geo("GDS1")
+    assert len(answers) == 4
+    assert tsb.datasets.geo("GDS1").X.tolist() == [[1], [2]]
 
 
 def test_checksums(served, tmp_path):

@@ -1,5 +1,6 @@
 """GEO, GCT and featureCounts files: made-up ones, real ones, damaged ones and oversized ones."""
 
+import csv
 import gzip
 import io
 import random
@@ -70,6 +71,45 @@ def test_gds_subsets_are_the_design_and_treatments_are_not_averaged(read):
 def test_gds_with_unreadable_times_loads_without_a_design(read):
     with pytest.warns(tsb.TsbridgeWarning, match="cannot read 'control'"):
         assert "tsbridge" not in read(GDS.replace("30 min", "control")).uns
+
+
+def test_gds_treatments_of_different_individuals_are_groups(read):
+    adata = read(GDS.replace(subset("individual", "007", "GSM1,GSM2,GSM3,GSM4"), ""))
+    assert {course.group for course in read_courses(adata)} == {"drug", "none"}
+
+
+def test_a_full_gds_has_an_annotation_block(read):
+    block = "^Annotation\n!Annotation_platform = GPL97\n^DATASET = GDS1\n"
+    pd.testing.assert_frame_equal(read(GDS.replace("#GSM1", f"{block}#GSM1")).obs, read(GDS).obs)
+
+
+@pytest.mark.parametrize("end", ["\r", "\n", "\r\n"])
+def test_a_line_break_in_a_quoted_cell_loses_nothing(read, end):
+    broken = SERIES.replace('h"', f'h{end}"').replace("A study", f"A{end}study")
+    pd.testing.assert_frame_equal(read(broken).obs, read(SERIES).obs)
+
+
+def test_a_series_matrix_is_the_sample_table_of_ncbis_counts(read, tmp_path):
+    (tmp_path / "series.txt").write_text(SERIES.replace('"p1"\t1\t\t3\n"p2"\t4\t5\tnull\n', ""))
+    with pytest.warns(tsb.TsbridgeWarning, match="no values: 'GSM2'"):
+        adata = read("GeneID\tGSM3\tGSM1\n7157\t5\t6\n672\t0\t1\n", samples=tmp_path / "series.txt", time="time")
+    assert (adata.X.tolist(), list(adata.obs["time"])) == ([[5, 0], [6, 1]], ["4 h", "0 h"])
+
+
+def test_geos_own_annotation(data_dir):
+    geo = data_dir / "formats" / "geo"
+    var = tsb.read(geo / "GDS507.soft.gz", genes=geo / "GPL97.annot.gz").var
+    assert var.loc["200000_s_at", "Gene symbol"] == "PRPF8"
+
+
+@pytest.mark.parametrize("content", [GCT, SERIES], ids=["gct", "series"])
+def test_a_file_that_was_saved_from_excel(read, content):
+    rows = [
+        [int(cell) if cell.isdigit() else cell for cell in row]
+        for row in csv.reader(content.splitlines(), "excel-tab")
+    ]
+    saved, plain = read(workbook(rows), "saved.xlsx"), read(content)
+    pd.testing.assert_frame_equal(saved.to_df().join(saved.obs), plain.to_df().join(plain.obs))
 
 
 def test_characteristics_are_read_by_key(read):
@@ -186,7 +226,7 @@ def test_fuzzing_raises_only_our_error(read, name, rounds=80):
     ("file", "shape", "n_times"),
     [
         ("geo/GDS5652.soft", (6, 4100), 6),
-        ("geo/GDS100.soft.txt.gz", (8, 5764), 6),
+        ("geo/GDS100.soft.txt.gz", (8, 5764), 5),
         ("geo/GDS234_truncated.soft.gz", (54, 18), 27),
         ("gct/all_aml_train.gct", (38, 7129), None),
         ("gct/test_p100.gct", (96, 96), None),

@@ -23,7 +23,18 @@ saveRDS(values, "version2.rds", version = 2, compress = FALSE)
 saveRDS(methods::as(Matrix::Matrix(values, sparse = TRUE), "TsparseMatrix"), "triplets.rds")
 saveRDS(values, "ascii.rds", ascii = TRUE)
 save(values, file = "workspace.rds")
-saveRDS(data.frame(a = 1), "frame.rds")
+saveRDS(data.frame(values, check.names = FALSE), "frame.rds")
+saveRDS(data.frame(gene = rownames(values), values, check.names = FALSE, row.names = NULL), "tibble.rds")
+saveRDS(list(GSE1_series_matrix.txt.gz = values), "list.rds")
+saveRDS(values, "packed.rds.xz", compress = "xz")
+saveRDS(values, "misnamed.dat")
+saveRDS(asS4(structure(list(), class = "Seurat")), "seurat.rds")
+other <- values * 2
+save(values, other, file = "several.rds")
+design <- data.frame(sample = 2:1, time = c(4, 0))
+save(values, design, mean, pi, file = "study.RData")
+when <- data.frame(when = .POSIXct(c(0, 3600), tz = "CEST"))
+saveRDS(structure(list(E = values, targets = when), class = "EList"), "zone.rds")
 saveRDS(NULL, "null.rds")
 
 trap <- new.env()
@@ -54,9 +65,25 @@ def made_by_r(folder):
 
 @pytest.mark.r("Matrix")
 class TestFilesFromR:
-    @pytest.mark.parametrize("name", ["gzip", "bzip2", "xz", "version2", "triplets"])
+    @pytest.mark.parametrize(
+        "name",
+        [
+            "gzip",
+            "bzip2",
+            "xz",
+            "version2",
+            "triplets",
+            "workspace",
+            "frame",
+            "tibble",
+            "list",
+            "packed",
+            "misnamed",
+            "study",
+        ],
+    )
     def test_every_form_of_a_matrix(self, made_by_r, name):
-        adata = tsb.read(made_by_r / f"{name}.rds")
+        adata = tsb.read(next(made_by_r.glob(f"{name}.*")))
         expected = pd.DataFrame(np.arange(1, 7).reshape(2, 3) / 4, ["1", "2"], ["1e+05", "0.3", "123456"])
         pd.testing.assert_frame_equal(adata.to_df().astype(float), expected)
 
@@ -64,14 +91,25 @@ class TestFilesFromR:
         ("name", "cause"),
         [
             ("ascii", "ASCII"),
-            ("workspace", r"save\(\)"),
-            ("frame", "class 'data.frame'"),
+            ("seurat", r"saveRDS\(Seurat::as.SingleCellExperiment"),
+            ("several", "'values', 'other'.*sheet="),
             ("null", "class 'NULL'"),
         ],
     )
     def test_refusals_name_the_file_and_the_cause(self, made_by_r, name, cause):
         with pytest.raises(tsb.TsbridgeError, match=rf"{name}\.rds.*{cause}"):
             tsb.read(made_by_r / f"{name}.rds")
+
+    def test_a_workspace_may_hold_both_tables_or_several_studies(self, made_by_r):
+        assert list(tsb.read(*[made_by_r / "study.RData"] * 2, time="time").obs["time"]) == [0, 4]
+        assert tsb.read(made_by_r / "several.rds", sheet="other").X.max() == 3
+
+    def test_a_file_may_be_compressed_again(self, made_by_r, tmp_path):
+        (tmp_path / "x.rds.gz").write_bytes(gzip.compress((made_by_r / "xz.rds").read_bytes()))
+        assert tsb.read(tmp_path / "x.rds.gz").X.max() == 1.5
+
+    def test_an_unknown_time_zone_keeps_the_moments(self, made_by_r):
+        assert [moment.timestamp() for moment in tsb.read(made_by_r / "zone.rds").obs["when"]] == [0, 3600]
 
     def test_code_is_passed_over(self, made_by_r, monkeypatch):
         monkeypatch.chdir(made_by_r)

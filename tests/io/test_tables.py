@@ -302,3 +302,31 @@ def test_genes_that_differ_in_case_are_kept_apart(read):
 def test_a_last_row_of_means_is_no_gene(read):
     with pytest.warns(tsb.TsbridgeWarning, match="last row"):
         assert_clean(read(MATRIX + "Average,1,2,3,4\n"))
+
+
+def test_only_the_listed_samples_on_request(read):
+    matrix = "".join(
+        line + more
+        for line, more in zip(MATRIX.splitlines(), [",005,mz\n", ",1,2\n", ",3,4\n", ",x,6\n"], strict=True)
+    )
+    study_wide = SAMPLES + "101,to come,\n101,to come,\n,,total\n"
+    for files in ((matrix, SAMPLES), (MATRIX, study_wide), (matrix, study_wide)):
+        with pytest.raises(tsb.TsbridgeError, match="--only-listed"):
+            read(*files)
+        with pytest.warns(tsb.TsbridgeWarning, match="left out"):
+            assert_clean(adata := read(*files, only_listed=True))
+    assert list(adata.var["mz"]) == [2, 4, 6]
+    with pytest.warns(tsb.TsbridgeWarning, match="does not list: '004'"):
+        assert (
+            read(long_table().to_csv(index=False), SAMPLES.replace("004,1 h,02\n", ""), only_listed=True).n_obs
+            == 3
+        )
+
+
+def test_a_sheet_with_a_row_for_each_lane(read):
+    head, *rows = SAMPLES.splitlines()
+    adata = read(
+        samples=f"{head},lane,note,note\n" + "".join(f"{row},{lane},a,b\n" for lane in range(4) for row in rows)
+    )
+    assert_clean(adata)
+    assert list(adata.obs) == ["time", "subject", "note", "note-1"]

@@ -4,10 +4,10 @@ import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
-from openpyxl.utils.escape import unescape
 from scipy import sparse
 
 import tsbridge as tsb
+from tests.helpers import ask_r
 from tsbridge._adata.design import read_design
 from tsbridge._adata.slots import Run, Stored, result_record, store_runs
 from tsbridge.io.results import write_table
@@ -58,7 +58,7 @@ def test_h5ad_uses_plain_encodings_and_leaves_the_object_alone(adata, tmp_path):
 
 def test_a_failed_write_keeps_the_earlier_file(adata, tmp_path):
     (tmp_path / "x.h5ad").write_text("earlier")
-    adata.uns["odd"] = object()
+    adata.obsm["odd"] = np.full((adata.n_obs, 1), object())
     with pytest.raises(tsb.TsbridgeError, match="odd"):
         tsb.write(adata, tmp_path / "x.h5ad")
     assert [file.read_text() for file in tmp_path.iterdir()] == ["earlier"]
@@ -92,10 +92,10 @@ def test_workbook_keeps_text_as_text(adata, tmp_path):
     assert list(book["enrich"].values) == [("term", "pval"), ("x", 0.5)]
     assert {cell.data_type for cell in book["quadratic"]["A"]} == {"s"}
     assert list(book["quadratic"].values)[2:4] == [
-        ("=1+1", "a", 0.1 + 0.2, False, None, 1),
+        ("=1+1", "a", 0.3, False, None, 1),
         ("<b>&amp;", "a", None, True, "=x", 2),
     ]
-    assert [unescape(cell.value) for cell in book["quadratic"]["A"]] == ["gene", *AWKWARD * 2]
+    assert list(pd.read_excel(tmp_path / "x.xlsx", engine="calamine", dtype=str)["gene"]) == AWKWARD * 2
 
 
 def test_a_long_result_goes_on_in_another_sheet(adata, tmp_path, monkeypatch):
@@ -128,10 +128,43 @@ def test_a_design_column_with_a_slash_is_found_again(tmp_path):
     assert read_design(adata).time == "t/h"
 
 
-def test_entries_that_would_share_a_name_are_refused(adata, tmp_path):
-    adata.uns.update({"a/b": 1, "a_b": 2})
+def test_columns_that_would_share_a_name_are_refused(adata, tmp_path):
+    adata.obs[["a/b", "a_b"]] = 1
     with pytest.raises(tsb.TsbridgeError, match="both be written as 'a_b'"):
         tsb.write(adata, tmp_path / "a.h5ad")
+
+
+@pytest.mark.parametrize("odd", [[{"a": 1}, {"a": 2}], object(), {1, 2}, [[1], [2, 3]], len, "a\0b", 2**70])
+def test_what_cannot_be_stored_does_not_cost_the_results(adata, tmp_path, odd):
+    adata.uns["mine"] = {"odd": odd, "a/b": 1, "a_b": 2}
+    with pytest.warns(tsb.TsbridgeWarning, match=r"\.uns\['mine'\]\['odd'\].*'a_b'"):
+        tsb.write(adata, tmp_path / "a.h5ad")
+    back = tsb.read(tmp_path / "a.h5ad")
+    assert back.uns["mine"] == {"a_b": 1}
+    pd.testing.assert_frame_equal(tsb.get.results(back, "quadratic"), tsb.get.results(adata, "quadratic"))
+
+
+@pytest.mark.r("openxlsx", "rhdf5")
+def test_r_reads_what_we_write(tmp_path):
+    adata = tsb.datasets.simulate(30, n_subjects=4, groups=["control", "treated"])
+    tsb.run(adata, methods="quadratic")
+    for name in ("x.xlsx", "x.h5ad"):
+        tsb.write(adata, tmp_path / name)
+    ours = tsb.get.results(adata, "quadratic").reset_index(names="gene")
+    theirs = ask_r(f"openxlsx::read.xlsx('{(tmp_path / 'x.xlsx').as_posix()}')")
+    assert list(theirs) == list(ours)
+    assert [list(theirs[name].str.strip()) for name in ("gene", "pattern")] == [
+        list(ours["gene"]),
+        list(ours["pattern"]),
+    ]
+    np.testing.assert_allclose(theirs["pval"], ours["pval"], rtol=1e-14)
+    ordered = ask_r(f"""options(warn = 2)
+        file <- '{(tmp_path / "x.h5ad").as_posix()}'
+        stopifnot(length(rhdf5::h5dump(file)$X) == {adata.X.size})
+        places <- with(rhdf5::h5ls(file), file.path(group, name))
+        found <- lapply(places, function(x) rhdf5::h5readAttributes(file, x)$ordered)
+        data.frame(ordered = as.integer(unlist(found)))""")
+    assert set(ordered["ordered"]) == {0}
 
 
 def test_reading_a_layer_keeps_the_others_and_drops_the_scale_of_x(adata, tmp_path):

@@ -49,7 +49,14 @@ def run(
         str | None, Option(metavar="START", help="Count dates from the first of the study, or of each subject.")
     ] = None,
     genes: Annotated[Path | None, _file("Table of gene annotation.")] = None,
-    sheet: Annotated[str | None, Option(metavar="NAME", help="The sheet of an Excel file.")] = None,
+    only_listed: Annotated[
+        bool, Option("--only-listed", help="Analyse the samples that both files have.")
+    ] = False,
+    tx2gene: Annotated[Path | None, _file("Table of each transcript's gene, to sum transcripts by.")] = None,
+    strand: Annotated[str | None, Option(metavar="NAME", help="For STAR: forward, reverse or unstranded.")] = None,
+    sheet: Annotated[
+        str | None, Option(metavar="NAME", help="The sheet of a workbook, or object of an .RData.")
+    ] = None,
     decimal: Annotated[str | None, Option(metavar="MARK", help="The decimal mark, if it is ambiguous.")] = None,
     gene: Annotated[str | None, _column("The gene names of a long table.")] = None,
     value: Annotated[str | None, _column("The measurements of a long table.")] = None,
@@ -96,8 +103,8 @@ def run(
 ) -> None:
     """Analyse your data, with each method that its design allows.
 
-    FILE is a table of genes x samples, a long table, or a file from GEO, GenePattern, featureCounts (one or
-    many), Excel, R (.rds) or AnnData (.h5ad, zarr).
+    FILE is a table of genes x samples, a long table, or a file from MaxQuant, DIA-NN, Olink, GEO, GenePattern,
+    Excel, R or AnnData. Or give the files or folders of salmon, kallisto, RSEM, HTSeq, STAR or featureCounts.
 
     \b
       tsbridge run expression.tsv --samples samples.tsv \\
@@ -116,7 +123,7 @@ def run(
     request = Request(
         out,
         title=title or f"Time courses in {files[0].name}",
-        inputs=[Path(path) for path in (*files, samples, genes, gene_sets, params) if path is not None],
+        inputs=[Path(path) for path in (*files, samples, genes, tx2gene, gene_sets, params) if path is not None],
         scale=scale,
         methods=_split(method),
         params=read_params(params, shortcuts),
@@ -130,7 +137,7 @@ def run(
         **{"time": time, "subject": subject, "group": group, "baseline": baseline, "technical": technical},
         **{"covariates": _split(covariates) or None, "time_unit": time_unit, "pattern": pattern, "since": since},
         **{"genes": genes, "sheet": sheet, "decimal": decimal, "gene": gene, "value": value, "layer": layer},
-        "sample_column": sample_column,
+        **{"sample_column": sample_column, "only_listed": only_listed, "tx2gene": tx2gene, "strand": strand},
     }
     analyse(lambda: read_study(files, samples, {**options, "backed": backed}), request)
 

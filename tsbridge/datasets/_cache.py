@@ -7,10 +7,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pooch
+from requests import HTTPError
 
 from tsbridge._errors import TsbridgeError
 
 GITHUB = "https://raw.githubusercontent.com"
+_PASSING = (408, 429, 500, 502, 503, 504)
 
 
 @dataclass(frozen=True)
@@ -36,11 +38,16 @@ def fetch(url: str, *, sha256: str | None = None, check: Callable[[Path], None] 
     http = pooch.HTTPDownloader(progressbar=sys.stderr.isatty(), timeout=60)
 
     def download(url: str, scratch: str, cache: pooch.Pooch) -> None:
-        http(url, scratch, cache)
+        try:
+            http(url, scratch, cache)
+        except HTTPError as error:
+            if error.response is not None and error.response.status_code not in _PASSING:
+                raise OSError(str(error)) from None  # pooch would try again, to no purpose
+            raise
         if check is not None:
             check(Path(scratch))
 
-    cache = pooch.create(cache_folder(), base_url="", registry={name: sha256}, urls={name: url})
+    cache = pooch.create(cache_folder(), base_url="", registry={name: sha256}, urls={name: url}, retry_if_failed=3)
     try:
         return Path(cache.fetch(name, downloader=download))
     except (OSError, ValueError) as error:

@@ -6,8 +6,9 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from tsbridge.io.assemble import numbered
+from tsbridge.io.formats.rds import read_r
 from tsbridge.io.matrix import from_matrix
+from tsbridge.io.tables.cells import numbered
 
 from ._cache import Pinned
 
@@ -103,7 +104,6 @@ def hallmark() -> Path:
 
 
 def _table(source: Pinned) -> pd.DataFrame:
-    import rdata
-
-    (table,) = rdata.read_rda(source.fetch(), default_encoding="utf8").values()
+    held = read_r(source.fetch())
+    table = held.to_df().T if isinstance(held, AnnData) else held
     return table.rename(index=str, columns=str)

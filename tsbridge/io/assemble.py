@@ -1,15 +1,18 @@
 """Values and names to an AnnData, with the checks that every format needs."""
 
 import re
-from collections.abc import Iterable
 
 import numpy as np
 import pandas as pd
 from anndata import AnnData
 
+from tsbridge._adata.record import update_record
 from tsbridge._errors import TsbridgeError, listing, warn
 from tsbridge._types import Floats, Ints
 
+from .tables.cells import numbered
+
+LENGTHS = "avgTxLength"
 _DAMAGED_SYMBOL = re.compile(r"\d{1,2}-(?:Mar|Sep|Oct|Dec)|\d{4}-\d\d-\d\d(?: 00:00:00)?")
 
 
@@ -46,19 +49,14 @@ def unique_genes(names: pd.Index, where: str) -> pd.Index:
     return numbered(names) if names.has_duplicates else names.rename(None)
 
 
-def numbered(names: Iterable[str]) -> pd.Index:
-    """A repeat gets the first suffix that makes it unique."""
-    unique = list(names)
-    taken, last = set(unique), dict[str, int]()
-    for at, name in enumerate(unique):
-        if name in last:
-            while unique[at] in taken:
-                last[name] += 1
-                unique[at] = f"{name}-{last[name]}"
-            taken.add(unique[at])
-        else:
-            last[name] = 0
-    return pd.Index(unique)
+def declare_source(adata: AnnData, name: str, scale: str | None, lengths: Floats | None = None) -> AnnData:
+    """What the format says that X holds, which `normalize` obeys."""
+    if lengths is not None:
+        adata.layers[LENGTHS] = lengths
+    update_record(
+        adata, "source", {"format": name, "scale": scale, "lengths": None if lengths is None else LENGTHS}
+    )
+    return adata
 
 
 def constant_within(table: pd.DataFrame, codes: Ints) -> pd.DataFrame:

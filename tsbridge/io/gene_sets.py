@@ -17,9 +17,8 @@ from tsbridge._errors import TsbridgeError, listing
 
 from .tables.cells import MISSING, clean, fold
 from .tables.columns import GENE, usual_column
-from .tables.header import find_table, open_table
-from .tables.table import split
-from .tables.text import Text
+from .tables.header import Source as Lines
+from .tables.header import find_table, open_table, split
 
 TERM = [
     *("term", "termname", "termid", "goid", "go", "goterm", "gsname", "geneset", "set", "setname"),
@@ -71,7 +70,7 @@ def read_gene_sets(source: Source) -> GeneSets:
         with open_table(path, [*GENE, *TERM]) as text:
             if ".gmt" in path.name.lower() or any(map(_starts_gmt, text.peek(1))):
                 return _from_gmt(text)
-            return _from_table(find_table(text, [*GENE, *TERM]).read_text(), text.name)
+            return _from_table(find_table(text, [*GENE, *TERM]).read_text([*GENE, *TERM]), text.name)
     except OSError as error:
         raise TsbridgeError(f"Cannot read the gene sets in {path}: {error.strerror or error}.") from error
 
@@ -106,7 +105,7 @@ def _starts_gmt(line: str) -> bool:
     return _GMT_START.match(line) is not None and fold(line.split("\t")[0]) not in [*GENE, *TERM]
 
 
-def _from_gmt(text: Text) -> GeneSets:
+def _from_gmt(text: Lines) -> GeneSets:
     lines = [line for block in text.blocks() for line in block.split("\n") if line.strip()]
     rows = [split([line])[0] if '"' in line else line.split("\t") for line in lines]
     if all(len(row) < 3 for row in rows):

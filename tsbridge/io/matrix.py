@@ -10,7 +10,7 @@ from tsbridge._errors import TsbridgeError
 from tsbridge._types import Floats
 
 from .assemble import assemble, require_sample_names
-from .design import given_design, settle_design
+from .design import design_columns, given_design, settle_design
 from .samples import Samples, name_key
 from .tables.cells import NotANumberError, clean, fold, mostly_numbers, to_numbers
 from .tables.columns import GENE, describes_genes
@@ -24,6 +24,7 @@ def from_matrix(
     *,
     pattern: str | None = None,
     since: str | None = None,
+    only_listed: bool = False,
     **design: Any,
 ) -> AnnData:
     """An AnnData from a table of values and a table of samples, matched by name.
@@ -34,7 +35,7 @@ def from_matrix(
         **Genes x samples**, indexed by gene. Columns of text, and those such as ``length``, go to ``.var``.
     samples
         One row for each sample, with its name in the index or in a column.
-    pattern, since
+    pattern, since, only_listed
         As in :func:`tsbridge.read`.
     **design
         ``time``, ``subject``, ``group`` and the other arguments of :func:`tsbridge.pp.setup`.
@@ -46,7 +47,8 @@ def from_matrix(
     design = given_design(design)
     if not isinstance(expression, pd.DataFrame) or not isinstance(samples, pd.DataFrame | None):
         raise TsbridgeError("from_matrix takes pandas DataFrames, because samples are matched by name.")
-    listed = None if samples is None else Samples(samples, "the sample table")
+    used = design_columns(design)
+    listed = None if samples is None else Samples(samples, "the sample table", used=used, only_listed=only_listed)
     if listed and listed.are_in_rows(map(clean, expression.columns), map(clean, expression.index)):
         expression = expression.T
     expression = expression.rename(columns=clean)
@@ -55,6 +57,8 @@ def from_matrix(
     notes = [name for name, column in expression.items() if name_key(name) not in known and _is_note(column)]
     var = expression[notes]
     numbers = expression.drop(columns=notes) if notes else expression
+    if listed and len(numbers.columns) and not (kept := listed.select(numbers.columns, _WHERE)).all():
+        numbers = numbers.loc[:, kept]
     genes = _gene_names(expression.index, var)
     adata = assemble(_values(numbers), pd.DataFrame(index=numbers.columns), var.set_axis(genes), _WHERE)
     if listed:

@@ -1,8 +1,9 @@
 """Any supported file to an AnnData."""
 
+import glob
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -10,34 +11,25 @@ from typing import Any, TypeAlias
 import pandas as pd
 from anndata import AnnData
 
-from tsbridge._errors import TsbridgeError, listing, require_choice
+from tsbridge._errors import TsbridgeError, listing, require_choice, warn
 
 from .annotation import annotate_genes
+from .assemble import declare_source
 from .design import design_columns, given_design, settle_design
+from .formats import diann, gds, maxquant, olink, rds, series_matrix
 from .formats.gct import read_gct
-from .formats.gds import declare_subsets, read_gds
-from .formats.h5ad import read_anndata
-from .formats.series_matrix import read_series_matrix
-from .formats.wide import read_delimited
-from .per_sample import join_samples
+from .formats.h5ad import is_zarr, read_anndata
+from .formats.star import STRANDS
+from .formats.wide import read_table
+from .per_sample import files_in, join_samples, read_per_sample, recognise
+from .request import Request
 from .samples import Samples
-from .tables.header import find_table, open_table
+from .tables.cells import decimal_mark, fold
+from .tables.header import find_table, frame_table, open_table
+from .tables.table import Table
+from .transcripts import TranscriptMap
 
 File: TypeAlias = str | PathLike[str]
-
-
-@dataclass(frozen=True)
-class _Request:
-    samples: Samples | None
-    design: Mapping[str, Any]
-    sheet: str | None
-    decimal: str | None
-    gene: str | None
-    value: str | None
-    sample_column: str | None
-    layer: str | None
-    backed: bool
-    own_design: bool
 
 
 def read(
@@ -45,6 +37,9 @@ def read(
     samples: File | pd.DataFrame | None = None,
     *,
     genes: File | None = None,
+    only_listed: bool = False,
+    tx2gene: File | pd.DataFrame | Mapping[str, str] | None = None,
+    strand: str | None = None,
     pattern: str | None = None,
     since: str | None = None,
     sheet: str | None = None,
@@ -61,13 +56,20 @@ def read(
     Parameters
     ----------
     path
-        A delimited or Excel table (genes x samples, samples x genes, or one row a measurement), a GEO
-        data set or series matrix, GCT, featureCounts output, ``.h5ad``, ``.zarr`` or ``.rds``. Text may
-        be gzipped. A list of tables with the same genes is joined.
+        A delimited or Excel table (genes x samples, samples x genes, or one row a measurement); an export of
+        MaxQuant, DIA-NN or Olink; a GEO data set or series matrix; GCT; ``.h5ad``, zarr, ``.rds`` or ``.RData``.
+        Or a list, a folder or a wildcard of files from salmon, kallisto, RSEM, HTSeq, STAR or featureCounts.
+        Text may be compressed.
     samples
-        A table with one row for each sample, matched by name.
+        A table with one row for each sample or lane, or a GEO series matrix. Samples are matched by name.
     genes
         A table of annotation for ``.var``, with the genes' names in its first column.
+    only_listed
+        Read the samples that both the values and ``samples`` have, and say which were left out.
+    tx2gene
+        A table or a dict that gives each transcript's gene. Transcripts are summed as tximport does.
+    strand
+        For STAR: ``"forward"``, ``"reverse"`` or ``"unstranded"``. By default the counts decide.
     pattern
         A regular expression whose named groups become columns of ``.obs``, such as
         ``r"(?P<subject>\w+)_(?P<time>\d+h)"``. It is tried on the samples' names, then on their titles.
@@ -76,11 +78,12 @@ def read(
         Where times are dates and subjects start on different ones: count from the first date of the
         ``"study"``, or of each ``"subject"``.
     sheet
-        The sheet of a workbook, if several hold a table.
+        The sheet of a workbook, or the object of an R workspace, if there are several.
     decimal
         ``"."`` or ``","``, if the file leaves it in doubt.
     gene, value, sample_column
-        The columns of gene names and, in a long table, of values and of sample names, if their names are unusual.
+        The columns of gene names and, in a long table, of values and of sample names, if their names are
+        unusual. For MaxQuant, ``value`` is the quantity, such as ``"iBAQ"``.
     layer
         The layer of an ``.h5ad`` or zarr store, or the assay of an ``.rds``, that becomes ``X``.
     backed
@@ -94,17 +97,22 @@ def read(
     Samples x genes.
     """
     require_choice("decimal", decimal, (None, ".", ","))
+    require_choice("strand", strand, (None, *STRANDS))
     design = given_design(design)
-    paths = [_path(item) for item in ([path] if isinstance(path, str | PathLike) else path)]
+    if only_listed and samples is None:
+        raise TsbridgeError("only_listed needs a table of samples (samples=, --samples).")
+    others = [_path(file) for file in (samples, genes, tx2gene) if isinstance(file, str | PathLike)]
+    paths = [
+        file for item in ([path] if isinstance(path, str | PathLike) else path) for file in _files(item, others)
+    ]
     if not paths:
         raise TsbridgeError("There is no file to read.")
     where = paths[0].name if len(paths) == 1 else f"the {len(paths)} files"
     try:
-        listed = _samples(samples, design, decimal)
-        own_design = "time" not in design and "?P<time>" not in (pattern or "")
-        request = _Request(listed, design, sheet, decimal, gene, value, sample_column, layer, backed, own_design)
-        parts = [_read_file(item, request) for item in paths]
-        adata = parts[0] if len(parts) == 1 else join_samples(parts, [item.name for item in paths])
+        listed = None if samples is None else _samples(samples, design_columns(design), decimal, only_listed)
+        request = Request(listed, design, sheet, decimal, gene, value, sample_column, strand, layer, backed)
+        mapping = _path(tx2gene) if isinstance(tx2gene, str | PathLike) else tx2gene
+        adata = _read_files(paths, request, None if mapping is None else TranscriptMap.read(mapping), where)
         if genes is not None:
             annotate_genes(adata, _path(genes))
     except OSError as error:
@@ -114,14 +122,24 @@ def read(
             f"There is not enough memory to read {where}. An .h5ad file or a zarr store can stay on disk "
             "(backed=True, --backed)."
         ) from None
-    if listed:
-        adata.obs = listed.join(adata.obs, where)
+    if request.samples:
+        if not (kept := request.samples.select(adata.obs_names, where)).all():
+            adata = adata[kept].copy()
+        adata.obs = request.samples.join(adata.obs, where)
     elif "time" in design and pattern is None and not len(adata.obs.columns):
         raise TsbridgeError(
             f"{where} has no column {design['time']!r}. Give a table of samples (samples=, --samples), or a "
             f"pattern that finds the times in names such as {listing(adata.obs_names[:2])}."
         )
-    settle_design(adata, design, pattern, since)
+    if request.has_subsets and "time" in adata.obs and "time" not in design and "?P<time>" not in (pattern or ""):
+        try:
+            settle_design(adata, gds.subset_design(adata, design), pattern, since)
+        except TsbridgeError as error:
+            if design or pattern:
+                raise
+            warn(f"{where}: no design is declared, because its subsets do not give one. {error}")
+    else:
+        settle_design(adata, design, pattern, since)
     return adata
 
 
@@ -132,38 +150,74 @@ def _path(file: File) -> Path:
     return path
 
 
-def _samples(
-    samples: File | pd.DataFrame | None, design: Mapping[str, Any], decimal: str | None
-) -> Samples | None:
-    if isinstance(samples, pd.DataFrame):
-        return Samples(samples, "the sample table")
-    return None if samples is None else Samples.read(_path(samples), design_columns(design), decimal)
+def _files(item: File, others: Sequence[Path]) -> list[Path]:
+    matches = [] if Path(item).exists() else sorted(glob.glob(str(Path(item).expanduser())))  # noqa: PTH207
+    paths = list(map(_path, matches or [item]))
+    return [file for x in paths for file in (files_in(x, others) if x.is_dir() and not is_zarr(x) else [x])]
 
 
-def _read_file(path: Path, request: _Request) -> AnnData:
+def _samples(source: File | pd.DataFrame, used: list[str], decimal: str | None, only_listed: bool) -> Samples:
+    if isinstance(source, pd.DataFrame):
+        return Samples(source, "the sample table", used=used, only_listed=only_listed)
+    if rds.is_r_file(path := _path(source)):
+        return replace(_samples(rds.read_r_samples(path), used, decimal, only_listed), where=path.name)
+    with open_table(path, used) as text:
+        if series_matrix.START.match("".join(text.peek(1))):
+            return Samples(
+                series_matrix.read_preamble(text)[1], text.name, True, used, only_listed, study_wide=True
+            )
+        table = find_table(text, used)
+        cells = table.read_text([*used, "sample"])
+    if decimal is None and table.delimiter == ";":
+        for name in (name for name in cells if fold(name) in map(fold, used)):
+            decimal_mark(cells[name], ";", text.name)  # refuses a time of 1.440
+    return Samples(cells, text.name, True, used, only_listed)
+
+
+def _read_files(paths: Sequence[Path], request: Request, transcripts: TranscriptMap | None, where: str) -> AnnData:
+    parts: list[AnnData] = []
+    for path in paths:
+        if (part := _read_file(path, request, len(paths))) is None:
+            return read_per_sample(paths, request, transcripts)
+        parts.append(part)
+    adata = parts[0] if len(parts) == 1 else join_samples(parts, paths, request)
+    return adata if transcripts is None else transcripts.summed(adata, where)
+
+
+def _read_file(path: Path, request: Request, n_files: int) -> AnnData | None:
+    """None for the file of one sample, which is read together with its fellows."""
     if path.is_dir() or path.suffix.lower() == ".h5ad":
         return read_anndata(path, request.layer, backed=request.backed)
     if request.backed:
         raise TsbridgeError(f"backed=True is for .h5ad and zarr, and {path.name} is neither.")
-    if path.suffix.lower() == ".rds":
-        from .formats.rds import read_rds
-
-        return read_rds(path, request.layer)
+    if rds.is_r_file(path):
+        held = rds.read_r(path, request.layer, request.sheet)
+        return held if isinstance(held, AnnData) else _read_table(frame_table(held, path.name), request)
     if request.layer is not None:
         raise TsbridgeError(f"layer= is for .h5ad, zarr and .rds, and {path.name} has no layers.")
-    known = request.samples.possible_names() if request.samples else design_columns(request.design)
-    with open_table(path, known, request.sheet) as text:
+    with open_table(path, request.known, request.sheet) as text:
+        text.name = text.name.replace(path.name, str(path)) if n_files > 1 else text.name
         start = "\n".join(text.peek(3)).lstrip()[:40]
         if re.match(r"#1\.[23]\b", start):
             return read_gct(text, request.decimal)
-        if start.startswith(("!Series_", "!Sample_")):
-            return read_series_matrix(text)
-        if re.match(r"\^(database|dataset|series|platform|sample|annotation)", start, re.I):
-            adata = read_gds(text)
-            if request.own_design:
-                declare_subsets(adata, text.name, request.design.get("group"))
-            return adata
-        table = find_table(text, known, request.decimal)
-        return read_delimited(
-            table, request.samples, request.design, request.gene, request.value, request.sample_column
+        if series_matrix.START.match(start):
+            return series_matrix.read_series_matrix(text)
+        if gds.START.match(start):
+            request.has_subsets = True
+            return gds.read_gds(text)
+        table = find_table(text, request.known, request.decimal)
+        if recognise(table, request, n_files):
+            return None
+        adata = _read_table(table, request)
+        return (
+            declare_source(adata, "featureCounts", "counts")
+            if start.startswith("# Program:featureCounts")
+            else adata
         )
+
+
+def _read_table(table: Table, request: Request) -> AnnData:
+    for module in (maxquant, diann, olink):
+        if (adata := module.read(table, request)) is not None:
+            return adata
+    return read_table(table, request)

@@ -1,19 +1,20 @@
 """The table of samples: reading it, and matching it to the matrix by name."""
 
 import re
-from collections.abc import Collection, Iterable
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, replace
 from itertools import islice
-from pathlib import Path
+from typing import Self
 
+import numpy as np
 import pandas as pd
 
-from tsbridge._errors import TsbridgeError, listing
+from tsbridge._errors import TsbridgeError, listing, warn
+from tsbridge._types import Bools
 
-from .assemble import require_sample_names
-from .tables.cells import clean, decimal_mark, fold, typed
-from .tables.columns import SAMPLE
-from .tables.header import find_table, open_table
+from .assemble import constant_within, require_sample_names
+from .tables.cells import clean, fold, typed
+from .tables.columns import REPEAT, SAMPLE, SAMPLE_TRAIT
 
 
 @dataclass(frozen=True)
@@ -23,16 +24,11 @@ class Samples:
     table: pd.DataFrame
     where: str
     is_text: bool = False
-
-    @classmethod
-    def read(cls, path: Path, columns: Collection[str], decimal: str | None = None) -> "Samples":
-        with open_table(path, columns) as text:
-            table = find_table(text, columns)
-            cells = table.read_text()
-        if decimal is None and table.delimiter == ";":
-            for name in (name for name in cells if fold(name) in map(fold, columns)):
-                decimal_mark(cells[name], ";", text.name)  # refuses a time of 1.440
-        return cls(cells, text.name, is_text=True)
+    used: Collection[str] = ()
+    """The columns that the design names."""
+    only_listed: bool = False
+    study_wide: bool = False
+    """Whether it is in the table's nature to list samples that have no values."""
 
     def candidates(self) -> list[tuple[str | None, pd.Index]]:
         """Each column that could hold the names, likeliest first. None is the index."""
@@ -45,7 +41,25 @@ class Samples:
         return found
 
     def possible_names(self) -> set[str]:
-        return {name for _, names in self.candidates() if 2 * names.nunique() > len(names) for name in names}
+        return {
+            name
+            for column, names in self.candidates()
+            if 2 * names.nunique() > len(names) or fold(str(column)) in SAMPLE
+            for name in names
+        }
+
+    def lists(self, names: Sequence[str]) -> Bools:
+        keys = set(map(name_key, self.best_match(names)[1]))
+        return np.array([name_key(name) in keys for name in names], dtype=bool)
+
+    def likeliest(self, namings: Iterable[Sequence[str]]) -> list[str]:
+        """Of several ways to name the same samples, the first that this table knows best."""
+        return list(max(namings, key=lambda names: self.lists(list(set(names))).sum()))
+
+    def without(self, names: Sequence[str], among: Sequence[str]) -> Self:
+        """Without the rows of these samples, which are `among` those of the matrix."""
+        gone = self.best_match(among)[1].map(name_key).isin(list(map(name_key, names)))
+        return replace(self, table=self.table[~gone])
 
     def best_match(self, names: Iterable[str]) -> tuple[str | None, pd.Index]:
         keys = set(map(name_key, names))
@@ -59,29 +73,75 @@ class Samples:
         )
         return across == 0 < down
 
+    def select(self, names: Sequence[str], where: str) -> Bools:
+        """Which of the matrix's samples to read."""
+        listed, rows = self._match(pd.Index(names), where)
+        if (rows < 0).any():
+            strays = pd.Index(names)[rows < 0]
+            if not self.only_listed or (rows < 0).all():
+                raise self._mismatch(
+                    strays, listed.unique().delete(rows[rows >= 0]), where, some=(rows >= 0).any()
+                )
+            warn(f"{where}: left out {len(strays):,} samples that {self.where} does not list: {listing(strays)}.")
+        return rows >= 0
+
     def join(self, obs: pd.DataFrame, where: str) -> pd.DataFrame:
-        """`obs` with this table's columns and its spelling of the names."""
-        column, listed = self.best_match(obs.index)
-        if listed.has_duplicates and not listed.map(name_key).isin(obs.index.map(name_key)).any():
-            raise TsbridgeError(
-                f"No column of {self.where} has the names of the samples in {where}, such as "
-                f"{listing(obs.index[:3])}. Samples are matched by name, never by position."
-            )
-        require_sample_names(listed, self.where)
-        ours, theirs = listed, obs.index
-        if set(ours) != set(theirs) and listed.map(name_key).is_unique and theirs.map(name_key).is_unique:
-            ours, theirs = ours.map(name_key), theirs.map(name_key)
-        strays = [(obs.index[~theirs.isin(ours)], where), (listed[~ours.isin(theirs)], self.where)]
-        if any(len(names) for names, _ in strays):
-            sides = [f"Only in {place}: {listing(names)}." for names, place in strays if len(names)]
-            raise TsbridgeError(f"The samples of {where} and {self.where} do not match. {' '.join(sides)}")
+        """`obs`, whose samples are all listed, with this table's columns and its spelling of the names."""
+        self.select(obs.index, where)
+        column, (listed, rows) = self.best_match(obs.index)[0], self._match(obs.index, where)
+        if len(strays := listed.unique().delete(rows).drop("", errors="ignore")):
+            if not (self.only_listed or self.study_wide):
+                raise self._mismatch(obs.index[:0], strays, where, some=True)
+            warn(f"{self.where}: left out {len(strays):,} samples that have no values: {listing(strays)}.")
         self._refuse_rivals(column, listed)
-        table = (typed(self.table) if self.is_text else self.table).set_axis(listed).iloc[ours.get_indexer(theirs)]
+        names = listed.unique()[rows]
+        table = self._one_row_each(self.table[listed.isin(names)], listed[listed.isin(names)]).loc[names]
+        table = typed(table) if self.is_text else table
         if column is not None and (column == "column_1" or fold(str(column)) in SAMPLE[:4]):
             table = table.drop(columns=column)
         table = table.rename(columns=clean).rename_axis(None)
         own = obs.drop(columns=table.columns, errors="ignore").set_axis(table.index)
         return pd.concat([own, table], axis=1) if len(own.columns) else table.copy()
+
+    def _match(self, names: pd.Index, where: str) -> tuple[pd.Index, np.ndarray]:
+        """Each row's name, and the place of each of `names` among the distinct ones, or -1."""
+        require_sample_names(names, where)
+        listed = self.best_match(names)[1]
+        ours = listed.unique()
+        if not names.isin(ours).all() and ours.map(name_key).is_unique and names.map(name_key).is_unique:
+            ours, names = ours.map(name_key), names.map(name_key)
+        return listed, ours.get_indexer(names)
+
+    def _mismatch(self, unlisted: pd.Index, absent: pd.Index, where: str, *, some: bool) -> TsbridgeError:
+        if not some:
+            return TsbridgeError(
+                f"No column of {self.where} has the names of the samples in {where}, such as "
+                f"{listing(unlisted[:3])}, so they do not match. Samples are matched by name, never by position."
+            )
+        sides = [
+            f"Only in {x}: {listing(names)}. "
+            for x, names in ((where, unlisted), (self.where, absent))
+            if len(names)
+        ]
+        return TsbridgeError(
+            f"The samples of {where} and {self.where} do not match. {''.join(sides)}"
+            "To analyse those that both have, pass only_listed=True (--only-listed)."
+        )
+
+    def _one_row_each(self, table: pd.DataFrame, names: pd.Index) -> pd.DataFrame:
+        """A sheet may have a row for each lane. Columns that describe the lane are left out."""
+        if names.is_unique:
+            return table.set_axis(names)
+        joined = constant_within(table, pd.factorize(names)[0]).set_axis(names.unique())
+        vital = set(map(fold, self.used)) or set(SAMPLE_TRAIT).difference(REPEAT, ["id", "date", "batch"])
+        for name in table.columns.difference(joined.columns):
+            if fold(str(name)) in vital:
+                kinds = table[name].groupby(names.to_numpy()).nunique(dropna=False)
+                raise TsbridgeError(
+                    f"{self.where}: sample names repeat: {listing(kinds.index[kinds > 1])}, in rows that differ "
+                    f"in column {name!r}."
+                )
+        return joined
 
     def _refuse_rivals(self, column: str | None, listed: pd.Index) -> None:
         """Samples called 1, 2, 3 fit the row numbers as well as a column of animals in another order."""
@@ -102,8 +162,8 @@ def name_key(name: str) -> str:
 
 
 def bam_name(path: str) -> str:
-    """The sample that a BAM file is named after. Any other name stays."""
-    found = re.fullmatch(r"(?:.*[/\\])?([^/\\]+)\.(?:bam|sam|cram)", path, re.I)
+    """The sample that a BAM or raw file is named after. Any other name stays."""
+    found = re.fullmatch(r"(?:.*[/\\])?([^/\\]+)\.(?:bam|sam|cram|raw|mzml|wiff)", path, re.I)
     return found[1] if found else path
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -11,6 +11,7 @@ import pandas as pd
 from tsbridge._errors import TsbridgeError, warn
 from tsbridge._types import Ints
 
+from .design import design_columns
 from .tables.cells import fold
 from .tables.columns import REPEAT
 
@@ -29,26 +30,47 @@ class Rows:
     where: str
     known: list[str]
     """The columns that describe samples, by their names or by the design."""
-    declared: list[str]
-    roles: Mapping[str, str]
+    design: Mapping[str, Any]
     sample: str | None
     gene: str | None
+
+    @property
+    def declared(self) -> list[str]:
+        return [name for name in self.known if fold(name) in map(fold, design_columns(self.design))]
+
+    @property
+    def roles(self) -> dict[str, str]:
+        return {
+            role: name for role in self.design for name in self.known if fold(name) == fold(str(self.design[role]))
+        }
+
+    def named_by(self, assay: str) -> Self:
+        """A gene that has several assays gets each one's name after its own."""
+        genes, assays = self.labels[self.gene], self.labels[assay]
+        shared = assays.groupby(genes).transform("nunique") > 1
+        return replace(
+            self,
+            labels=self.labels.assign(
+                **{str(self.gene): genes.mask(shared, genes[shared] + "_" + assays[shared])}
+            ),
+        )
 
     def with_assays_apart(self) -> Self:
         """Two probes of one gene are two features, if a column names them in sample after sample."""
         assert self.gene is not None
         if self._is_unique(self.known) or not (self.sample or "subject" in self.roles):
             return self
-        genes = self.labels[self.gene]
-        for name in self._others():
-            features = self._count([self.gene, name])
-            nested = features == self._count([name]) or 2 * self._count([self.gene]) > features
-            if nested and 2 * features <= len(genes) and self._is_unique([*self.known, name]):
-                assays = self.labels[name]
-                if fold(name) not in REPEAT and self._count([name]) > 1 < self._count([self.gene]):
-                    shared = assays.groupby(genes).transform("nunique") > 1
-                    names = genes.mask(shared, genes + "_" + assays)
-                    return replace(self, labels=self.labels.assign(**{self.gene: names}))
+        n_genes = self._count([self.gene])
+        for name in (name for name in self._others() if fold(name) not in REPEAT):
+            n_labels, n_features = self._count([name]), self._count([self.gene, name])
+            nested = n_features == n_labels or 2 * n_genes > n_features
+            if (
+                nested
+                and n_genes > 1
+                and 2 * n_features <= len(self.labels)
+                and self._is_unique([*self.known, name])
+            ):
+                return self.named_by(name)
         return self
 
     def specimens(self) -> tuple[list[str], Ints]:

@@ -5,15 +5,28 @@ from typing import Any
 
 import numpy as np
 
-from tsbridge._errors import TsbridgeError
+from tsbridge._errors import TsbridgeError, listing
 
 from .from_r import is_table
 from .objects import Kind, RObject, characters, integers, named_list, s4, texts
 
 Items = dict[str, Any]
 
-_LIST_VALUES = {"DGEList": "counts", "EList": "E", "ts_data": "values"}
-_SCALES = {"DGEList": "counts", "DESeqDataSet": "counts", "EList": "as_is", "DESeqTransform": "as_is"}
+_LIST_VALUES = {"DGEList": "counts", "EList": "E", "EListRaw": "E", "MAList": "M", "ts_data": "values"}
+_SCALES = {
+    "DGEList": "counts",
+    "DESeqDataSet": "counts",
+    "EList": "as_is",
+    "DESeqTransform": "as_is",
+    "EListRaw": "linear",
+}
+_CONVERSIONS = {
+    "Seurat": "Seurat::as.SingleCellExperiment(x)",
+    "MultiAssayExperiment": "MultiAssayExperiment::getWithColData(x, 1)",
+    "QFeatures": "MultiAssayExperiment::getWithColData(x, length(x))",
+    "RGList": "limma::normalizeWithinArrays(x)",
+    "sleuth": 'sleuth::sleuth_to_matrix(x, "obs_raw", "est_counts")',
+}
 _EXPERIMENT_SLOTS = {"assays", "colData", "elementMetadata", "NAMES", "metadata", "rowRanges", "class"}
 _SINGLE_CELL_SLOTS = {"int_colData", "int_elementMetadata", "int_metadata"}
 
@@ -44,12 +57,41 @@ def take_apart(obj: RObject | None) -> Parts:
             return _expression_set(obj)
         if obj.type_name in _LIST_VALUES:
             return _list(obj)
+        if _is_list(obj) and obj.items().keys() >= {"counts", "length", "countsFromAbundance"}:
+            return _tximport(obj.items())
         if len(obj.shape) == 2 and obj.kind not in (Kind.CHARACTER, Kind.LIST):
             return Parts({"X": obj}, *_dimnames(obj))
+    name = obj.type_name if obj else "NULL"
+    example = _CONVERSIONS.get(name, "SummarizedExperiment::SummarizedExperiment(values, colData = samples)")
     raise TsbridgeError(
-        f"The object is of class {obj.type_name if obj else 'NULL'!r}. tsbridge reads a SummarizedExperiment, "
-        "a SingleCellExperiment, an ExpressionSet, a DGEList, an EList or a matrix of numbers."
+        f"The object is of class {name!r}. tsbridge reads a SummarizedExperiment, a SingleCellExperiment, an "
+        "ExpressionSet, a DGEList, an EList, tximport's list or a matrix of numbers. "
+        f'In R, convert it: saveRDS({example}, "study.rds")'
     )
+
+
+def unwrapped(obj: RObject | None, name: str | None = None) -> RObject | None:
+    """The element of a list such as `getGEO` returns, which has one for each platform."""
+    if obj is None or not _is_list(obj) or obj.shape:
+        return obj
+    items = obj.items()
+    if name in items or len(items) == 1:
+        return items.get(name or "", obj.value[0])
+    if items and "countsFromAbundance" not in items and any(map(sample_count, items.values())):
+        raise TsbridgeError(f"It is a list of {listing(items, 20)}. Name the study with sheet= (--sheet).")
+    return obj
+
+
+def sample_count(obj: RObject | None) -> int:
+    """0 for an object that cannot be a study. In a data frame, each column of numbers may be a sample."""
+    try:
+        obj = unwrapped(obj)
+        if obj is not None and is_table(obj):
+            return sum(x.kind in (Kind.DOUBLE, Kind.INTEGER) and not x.classes for x in obj.items().values())
+        parts = take_apart(obj)
+    except TsbridgeError:
+        return 0
+    return len(parts.sample_names) or next((x.shape[-1] for x in parts.assays.values() if x.shape), 0)
 
 
 def summarized_experiment(parts: Parts) -> RObject:
@@ -95,6 +137,8 @@ def _experiment(obj: RObject) -> Parts:
         labels=("rowData", "colData", "metadata"),
         source=_source(obj),
     )
+    if list(parts.assays)[:3] == ["counts", "abundance", "length"] and "countsFromAbundance" in parts.metadata:
+        parts.source = parts.source or _tximport_source(parts.metadata)  # as tximeta makes it
     if obj["rowRanges"]:
         _add_ranges(parts, obj["rowRanges"])
     if obj["int_colData"]:
@@ -155,7 +199,7 @@ def _expression_set(obj: RObject) -> Parts:
 def _list(obj: RObject) -> Parts:
     """edgeR's and limma's lists, and the R package's own for a bare matrix."""
     items, first = obj.items(), _LIST_VALUES[obj.type_name]
-    label = "targets" if obj.type_name == "EList" else "samples"
+    label = "samples" if obj.type_name in ("DGEList", "ts_data") else "targets"
     if items.get("offset") and obj.type_name != "EList":
         items["offset"] = _full_offset(items["offset"], items[first].shape)
     names = [first, *(name for name, item in items.items() if item and item.shape == items[first].shape)]
@@ -170,6 +214,22 @@ def _list(obj: RObject) -> Parts:
         scale = named_list({"scale": characters(["as_is"]), "weights": characters(["weights"])})
         parts.metadata.setdefault("tsbridge", named_list({"scale": scale}))
     return parts
+
+
+def _is_list(obj: RObject) -> bool:
+    return obj.kind == Kind.LIST and obj["class"] is None
+
+
+def _tximport(items: Items) -> Parts:
+    assays = {name: items[name] for name in ("counts", "abundance", "length") if name in items}
+    metadata = {"countsFromAbundance": items["countsFromAbundance"]}
+    return Parts(assays, *_dimnames(items["counts"]), metadata=metadata, source=_tximport_source(metadata))
+
+
+def _tximport_source(metadata: Items) -> Items:
+    """Counts that were made from abundances are already corrected for length."""
+    lengths = {"lengths": "length"} if texts(metadata["countsFromAbundance"]) == ["no"] else {}
+    return {"format": "tximport", "scale": "counts", **lengths}
 
 
 def _source(obj: RObject) -> Items:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from typing import Any
+from zoneinfo import available_timezones
 
 import numpy as np
 import pandas as pd
@@ -105,4 +106,7 @@ def _times(column: RObject) -> Any:
         return spans
     moments = spans + pd.Timestamp(0).as_unit("us")
     zone = next(iter(texts(column["tzone"])), "")
-    return moments if "Date" in column.classes else moments.tz_localize("UTC").tz_convert(zone or "UTC")
+    if "Date" in column.classes:
+        return moments
+    # A zone that is not in the database, such as CEST, changes how a moment is shown and not when it was.
+    return moments.tz_localize("UTC").tz_convert(zone if zone in available_timezones() else "UTC")

@@ -51,8 +51,9 @@ def to_anndata(parts: Parts, layer: str | None = None) -> AnnData:
     obs, obsm = _axis_from_r(parts.samples, samples, parts.labels[1], lost)
     var, varm = _axis_from_r(parts.genes, unique_genes(genes, "The object"), parts.labels[0], lost)
     adata = AnnData(matrix, obs=obs, var=var, uns=uns, obsm=obsm, varm=varm, layers=layers)
-    if name != marked and read_record(adata, "scale"):
-        del adata.uns["tsbridge"]["scale"]  # it describes another assay
+    for section in ("scale", "source"):
+        if name != marked and read_record(adata, section):
+            del adata.uns["tsbridge"][section]  # it describes another assay
     if parts.source and name == next(iter(parts.assays)):
         update_record(adata, "source", parts.source)
     if name != x_name(adata):
@@ -148,6 +149,8 @@ def _axis_from_r(columns: Items, index: pd.Index, where: str, lost: list[str]) -
 
 
 def _assay_from_r(assay: RObject) -> Any:
+    if is_table(assay) and all(column.kind in (Kind.DOUBLE, Kind.INTEGER) for column in assay.items().values()):
+        return np.array([array_from_r(column) for column in assay.items().values()])
     if assay.kind == Kind.CHARACTER or len(assay.shape) != 2:
         raise NoPlaceError(assay.type_name)
     return array_from_r(assay).T

@@ -39,14 +39,20 @@ _CODE_CELLS = (Kind.PAIRLIST, Kind.CALL, *_CODE_CELLS_WITH_ATTRIBUTES, _CODE_REP
 _two_ints = struct.Struct(">ii").unpack
 
 
+class Workspace(dict[str, Any]):
+    """The objects of a file that `save()` made, by name."""
+
+
 def unserialize(stream: io.BufferedIOBase) -> Any:
-    """The one `RObject`, or None, in an uncompressed stream."""
+    """The one `RObject`, or None, or the `Workspace`, in an uncompressed stream."""
     start = stream.read(2)
+    if is_workspace := start == b"RD":
+        start = stream.read(5)[3:]
     if start != b"X\n":
-        known = {b"RD": "was made by save()", b"A\n": "was saved as ASCII", b"(\xb5": "is compressed by zstd"}
+        known = {b"A\n": "was saved as ASCII", b"(\xb5": "is compressed by zstd"}
         if start in known:
             raise TsbridgeError(f"It {known[start]}. In R, save the object again with saveRDS(x, file).")
-        raise TsbridgeError("It is not an .rds file.")
+        raise TsbridgeError("It is not an .rds or .RData file.")
     reader = _Reader(stream)
     obj = reader.item()
     # Reading to the end also makes a compressed stream verify its checksum.
@@ -56,7 +62,7 @@ def unserialize(stream: io.BufferedIOBase) -> Any:
         warn(
             f"Bytes that are not text in R's encoding are written as escapes: {listing(reader.undecoded, 3):.200}."
         )
-    return obj
+    return Workspace(_tagged(obj)) if is_workspace else obj
 
 
 class _Reader:

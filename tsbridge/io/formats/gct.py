@@ -6,13 +6,13 @@ from anndata import AnnData
 from tsbridge._errors import TsbridgeError
 from tsbridge.io.tables import limits
 from tsbridge.io.tables.cells import clean, typed
-from tsbridge.io.tables.table import Table, split
-from tsbridge.io.tables.text import Text
+from tsbridge.io.tables.header import Source, split
+from tsbridge.io.tables.table import Table
 
 from .wide import read_matrix
 
 
-def read_gct(text: Text, decimal: str | None) -> AnnData:
+def read_gct(text: Source, decimal: str | None) -> AnnData:
     try:
         version, sizes, header = (_trimmed(row) for row in split(text.take(3)))
         counts = [int(size) for size in sizes]

@@ -1,20 +1,26 @@
-"""GEO's curated data sets (GDS) in SOFT format, in the old dialect and the new."""
+"""GEO's curated data sets (GDS) in SOFT format, in the old dialect and the new, and its platforms."""
 
 import re
+from collections.abc import Mapping
+from typing import Any
 
 import pandas as pd
 from anndata import AnnData
 
-from tsbridge._adata.courses import declare_design
-from tsbridge._errors import TsbridgeError, listing, warn
+from tsbridge._errors import TsbridgeError, warn
+from tsbridge.io.design import design_columns
 from tsbridge.io.tables.cells import typed
+from tsbridge.io.tables.header import Source
 from tsbridge.io.tables.table import Table
-from tsbridge.io.tables.text import Text
 
 from .wide import read_matrix
 
+START = re.compile(r"\^(database|dataset|series|platform|sample|annotation)|#ID =", re.I)
+_INCIDENTAL = ("gender", "age", "specimen", "isolate", "other")
+"""Types of subset that describe replicates rather than treatments."""
 
-def read_gds(text: Text) -> AnnData:
+
+def read_gds(text: Source) -> AnnData:
     attributes, subsets, titles = _preamble(text)
     header = [name.strip() for name in "".join(text.take()).split("\t")]
     if header[0].upper() != "ID_REF":
@@ -36,32 +42,36 @@ def read_gds(text: Text) -> AnnData:
     return adata
 
 
-def declare_subsets(adata: AnnData, where: str, group: str | None) -> None:
-    """The time and individual subsets as the design. `group` is what the caller will add to it."""
+def subset_design(adata: AnnData, given: Mapping[str, Any]) -> dict[str, Any]:
+    """What the subsets add to the design that is `given`. Samples that were treated differently are kept apart."""
     obs = adata.obs
-    if "time" not in obs:
-        return
     design = {"time": "time"} | ({"subject": "individual"} if "individual" in obs else {})
-    others = obs.columns.difference(["title", *design.values()])
-    at_one_visit = [name for name in others if _varies(obs, name, list(design.values()))]
-    if group is None and at_one_visit and "subject" in design:
-        # Left alone, an individual's treated and untreated samples would be averaged as technical replicates.
-        group = " x ".join(at_one_visit)
-        obs[group] = obs[at_one_visit].map(str).agg(", ".join, axis=1)
-    try:
-        declare_design(adata, **design, group=group if group in obs else None)
-    except TsbridgeError as error:
-        warn(f"{where}: no design is declared, because its subsets do not give one. {error}")
-        return
-    if group is None and (pooled := [name for name in others if _varies(obs, name, ["time"])]):
-        warn(f"{where}: samples also differ in {listing(pooled)}. To analyse them apart, pass group=.")
+    apart = [
+        name
+        for name in obs.columns.difference(["title", *design.values(), *design_columns(given)])
+        if (_varies(obs, name, list(design.values())) and "subject" in design)
+        or (_varies(obs, name, ["time"]) and name not in _INCIDENTAL)
+    ]
+    if apart and "group" not in given:
+        design["group"] = " x ".join(apart)
+        obs[design["group"]] = obs[apart].map(str).agg(", ".join, axis=1)
+    return {**design, **given}
 
 
 def _varies(obs: pd.DataFrame, column: str, within: list[str]) -> bool:
     return bool((obs.groupby(within)[column].nunique() > 1).any())
 
 
-def _preamble(text: Text) -> tuple[dict[str, str], dict[str, dict[str, str]], dict[str, str]]:
+def open_platform(text: Source) -> Table:
+    """The table of a platform or of its annotation, which follows the same kind of preamble."""
+    while (lines := text.peek(1)) and lines[0].strip()[:1] in "^!#":
+        text.take()
+    header = [name.strip() for name in "".join(text.take()).split("\t")]
+    text.stop_at("!platform_table_end")
+    return Table(text, header, quoted=False)
+
+
+def _preamble(text: Source) -> tuple[dict[str, str], dict[str, dict[str, str]], dict[str, str]]:
     """The data set's attributes; for each type of subset, each sample's label; and each sample's title."""
     attributes: dict[str, str] = {}
     entries: list[dict[str, str]] = []
@@ -69,7 +79,7 @@ def _preamble(text: Text) -> tuple[dict[str, str], dict[str, dict[str, str]], di
     while (lines := text.peek(1)) and lines[0].strip()[:1] in "^!#":
         name, _, value = (part.strip() for part in text.take()[0].partition("="))
         key = name[1:].lower()
-        if name.lower() in ("^series", "^platform", "^sample", "^annotation"):
+        if name.lower() in ("^series", "^platform", "^sample", "^annotation") and not attributes:
             raise TsbridgeError(
                 f"{text.name} is a SOFT file of a {key}, not of a data set (GDS). "
                 "For a series, download its series matrix file."

@@ -19,12 +19,17 @@ from tsbridge._adata.derived import lazy_element
 from tsbridge._adata.expression import get_matrix
 from tsbridge._adata.record import read_record
 from tsbridge._adata.stored import open_store
-from tsbridge._errors import TsbridgeError
-from tsbridge.io.assemble import numbered, require_sample_names, unique_genes
+from tsbridge._errors import TsbridgeError, warn
+from tsbridge.io.assemble import require_sample_names, unique_genes
 from tsbridge.io.design import ROLES
+from tsbridge.io.tables.cells import numbered
 from tsbridge.io.tables.limits import require_size
 
 _MAPPINGS = ("layers", "obsm", "varm", "obsp", "varp", "uns")
+
+
+def is_zarr(folder: Path) -> bool:
+    return folder.suffix == ".zarr" or any((folder / name).exists() for name in ("zarr.json", ".zgroup"))
 
 
 def read_anndata(path: Path, layer: str | None, *, backed: bool) -> AnnData:
@@ -87,12 +92,35 @@ def write_h5ad(adata: AnnData, path: Path) -> None:
     with path.open("w+b") as stream:
         file = h5py.File(stream, "w")
         try:
+            lost = _write_entries(file, "uns", slots.pop("uns"))
             _write_slots(file, _portable(slots), path.name)
         except BaseException:
             with suppress(Exception):
                 file.close()
             raise
         file.close()
+    if lost:
+        warn(f"Left out, since .h5ad has no place for them: {'; '.join(f'.uns{place}' for place in lost)}.")
+
+
+def _write_entries(parent: h5py.Group, name: str, entries: Mapping[Any, Any]) -> list[str]:
+    """Returns the places of those that cannot be stored, which must not cost the user the rest."""
+    write_elem(parent, name, {})
+    group, lost = parent[name], []
+    for key, value in entries.items():
+        if _key(key) in ("", ".", *group):
+            lost.append(f"[{key!r}]")
+        elif isinstance(value, Mapping):
+            lost += [f"[{key!r}]{place}" for place in _write_entries(group, _key(key), value)]
+        elif value is not None:
+            try:
+                write_elem(group, _key(key), _portable(value))
+            except (OSError, MemoryError):
+                raise
+            except Exception:
+                group.pop(_key(key), None)
+                lost.append(f"[{key!r}]")
+    return lost
 
 
 def _write_slots(file: h5py.File, slots: Mapping[str, Any], where: str) -> None:
@@ -104,9 +132,16 @@ def _write_slots(file: h5py.File, slots: Mapping[str, Any], where: str) -> None:
         except Exception as error:  # anndata has no one type for a value that it cannot encode
             notes = " ".join(getattr(error, "__notes__", []))
             raise TsbridgeError(f"Cannot write .{name} to {where}: {error}. {notes}") from error
+    file.visititems(_order_as_integer)
     if "raw" in slots:
         file["raw"].attrs["encoding-type"] = "raw"
     file.attrs.update({"encoding-type": "anndata", "encoding-version": "0.1.0"})
+
+
+def _order_as_integer(_: str, element: Any) -> None:
+    """Older releases of R's rhdf5 cannot read an attribute that is a boolean."""
+    if "ordered" in element.attrs:
+        element.attrs["ordered"] = np.int8(element.attrs["ordered"])
 
 
 def _portable(value: Any) -> Any:

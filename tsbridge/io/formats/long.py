@@ -1,7 +1,6 @@
 """Tables with samples down the side: one row a sample, or one row a measurement."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
@@ -9,25 +8,21 @@ from anndata import AnnData
 
 from tsbridge._errors import TsbridgeError, listing
 from tsbridge._types import Floats
-from tsbridge.io.assemble import assemble, constant_within, numbered
+from tsbridge.io.assemble import assemble, constant_within
 from tsbridge.io.design import design_columns
+from tsbridge.io.request import Request
 from tsbridge.io.samples import Samples, name_key
 from tsbridge.io.specimens import Rows, codes
 from tsbridge.io.tables import limits
-from tsbridge.io.tables.cells import could_be_values, fold, mostly_numbers, typed
+from tsbridge.io.tables.cells import could_be_values, fold, mostly_numbers, numbered, typed
 from tsbridge.io.tables.columns import GENE, SAMPLE, SAMPLE_TRAIT, VALUE, named_column, usual_column
 from tsbridge.io.tables.table import Table
 
 
-def read_by_rows(
-    table: Table,
-    samples: Samples | None,
-    design: Mapping[str, Any],
-    gene: str | None,
-    value: str | None,
-    sample: str | None,
-) -> AnnData:
-    header, where, preview = table.header, table.text.name, table.preview
+def read_by_rows(table: Table, request: Request) -> AnnData:
+    samples, design = request.samples, request.design
+    gene, value, sample = request.gene, request.value, request.sample_column
+    header, where, preview = table.header, table.name, table.preview
     wanted = set(map(fold, design_columns(design)))
     roles = {at for at, name in enumerate(header) if fold(name) in wanted}
     sample_at = named_column(header, sample, "sample", where) if sample else _sample_column(table, samples, roles)
@@ -49,19 +44,16 @@ def read_by_rows(
     if gene_at in numeric:
         raise TsbridgeError("gene= and value= must name different columns.")
     body = table.read(numeric)
-    labels = table.named(body.labels[[at for at in body.labels if header[at] or at == sample_at]])
     name_of = {at: header[at] or f"column_{at + 1}" for at in sorted(keys - {gene_at, *numeric})}
-    rows = Rows(
-        labels,
-        where,
-        known=list(name_of.values()),
-        declared=[name for at, name in name_of.items() if at in roles],
-        roles={role: name for role in design for name in labels if fold(name) == fold(str(design[role]))},
-        sample=None if sample_at is None else name_of.get(sample_at),
-        gene=None if gene_at is None else header[gene_at],
+    sample, gene = (
+        None if sample_at is None else name_of.get(sample_at),
+        None if gene_at is None else header[gene_at],
     )
+    used = [*wanted, *filter(None, (sample, gene))]
+    labels = table.named(body.labels[[at for at in body.labels if header[at] or at == sample_at]], used)
+    rows = Rows(labels, where, list(dict.fromkeys(name_of.values())), design, sample, gene)
     if gene_at is not None:
-        return _pivot(body.values[0], rows)
+        return pivot(body.values[0], rows)
     if len(numeric) == 1 or rows.sample is None or (usual in numeric and not labels[rows.sample].is_unique):
         _refuse_hidden_genes(labels, rows.known, where)
     values = pd.DataFrame(body.values.T, columns=[header[at] for at in numeric], copy=False)
@@ -140,7 +132,7 @@ def _sample_names(labels: pd.DataFrame, key: list[str], sample: str | None) -> p
     return numbered("_".join(row) or "sample" for row in labels[key].to_numpy())
 
 
-def _pivot(values: Floats, rows: Rows) -> AnnData:
+def pivot(values: Floats, rows: Rows) -> AnnData:
     where = rows.where
     if not rows.known:
         raise TsbridgeError(f"{where} has one row a measurement, but no column of samples or times.")

@@ -1,62 +1,123 @@
-"""Bioconductor objects in `.rds` files. Neither direction needs R, and no code in a file is run."""
+"""R's `.rds` and `.RData` files. Neither direction needs R, and no code in a file is run."""
 
-import bz2
 import gzip
 import io
-import lzma
+import re
 import struct
-import zlib
-from collections.abc import Callable
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
 from anndata import AnnData
 
-from tsbridge._errors import TsbridgeError
+from tsbridge._errors import TsbridgeError, listing
 from tsbridge.io.tables.limits import require_expansion
-from tsbridge.r.containers import summarized_experiment, take_apart
+from tsbridge.io.tables.text import DAMAGE, unpacked
+from tsbridge.r.containers import sample_count, summarized_experiment, take_apart, unwrapped
+from tsbridge.r.from_r import is_table, row_labels, table_from_r
+from tsbridge.r.objects import RObject
 from tsbridge.r.serialize import serialize
 from tsbridge.r.slots import to_anndata, to_parts, warn_of_lost
-from tsbridge.r.unserialize import unserialize
+from tsbridge.r.unserialize import Workspace, unserialize
 
-_DECOMPRESSORS: dict[bytes, Callable[..., Any]] = {b"\x1f\x8b": gzip.open, b"BZ": bz2.open, b"\xfd7": lzma.open}
 # A damaged file can put an object of any type and length in any slot.
-_DAMAGE = (
-    *(EOFError, OSError, lzma.LZMAError, zlib.error, struct.error),
-    *(ArithmeticError, AttributeError, LookupError, RecursionError, StopIteration, TypeError, ValueError),
-)
+_MISPLACED = (ArithmeticError, AttributeError, LookupError, RecursionError, StopIteration, TypeError, ValueError)
 
 
-class _Unpacked(io.RawIOBase):
+class _Limited(io.RawIOBase):
     """A decompressed stream, in steps small enough to refuse one that grows beyond reason."""
 
-    def __init__(self, unpacked: io.BufferedIOBase, packed_size: int) -> None:
-        self.unpacked, self.packed_size = unpacked, packed_size
+    def __init__(self, stream: io.BufferedIOBase, packed_size: int) -> None:
+        self.stream, self.packed_size = stream, packed_size
 
     def readable(self) -> bool:
         return True
 
     def readinto(self, buffer: Any) -> int:
-        require_expansion("It", self.packed_size, self.unpacked.tell())
-        return self.unpacked.readinto(memoryview(buffer)[: 1 << 22])
+        require_expansion("It", self.packed_size, self.stream.tell())
+        return self.stream.readinto(memoryview(buffer)[: 1 << 22])
 
 
-def read_rds(path: Path, layer: str | None = None) -> AnnData:
-    """`layer` names the assay that becomes X."""
-    with path.open("rb") as file:
-        decompress = _DECOMPRESSORS.get(file.peek(2)[:2])
-        stream = (
-            io.BufferedReader(_Unpacked(decompress(file), path.stat().st_size), 1 << 16) if decompress else file
-        )
-        try:
-            parts = take_apart(unserialize(stream))
-            adata = to_anndata(parts, layer)
-        except TsbridgeError as error:
-            raise TsbridgeError(f"Cannot read {path.name}. {error}") from None
-        except _DAMAGE as error:
-            raise TsbridgeError(f"{path.name} is damaged or cut short ({error}).") from error
+def is_r_file(path: Path) -> bool:
+    if re.search(r"\.(rds|rda|rdata)(\.\w+)?$", path.name, re.I) and not re.search(r"\.(csv|tsv|txt)$", path.name):
+        return True
+    with path.open("rb") as file, suppress(*DAMAGE):
+        return unpacked(file).read(4) in (b"X\n\0\0", b"RDX2", b"RDX3")
+    return False
+
+
+def read_r(path: Path, layer: str | None = None, name: str | None = None) -> AnnData | pd.DataFrame:
+    """`layer` names the assay that becomes X, and `name` the object, if there are several."""
+    with _opened(path) as obj:
+        if isinstance(obj, Workspace):
+            obj = _chosen(obj, name)
+        obj = unwrapped(obj, name)
+        if obj is not None and is_table(obj):
+            return _frame(obj)
+        parts = take_apart(obj)
+        adata = to_anndata(parts, layer)
     warn_of_lost(parts, "an AnnData")
     return adata
+
+
+def read_r_samples(path: Path) -> pd.DataFrame:
+    """The file's data frame or, of several, the one that has as many rows as another object has samples."""
+    with _opened(path) as obj:
+        objects = obj if isinstance(obj, Workspace) else {"": obj}
+        frames = [name for name, item in objects.items() if item and is_table(item)]
+        if len(frames := frames if len(frames) == 1 else _sample_tables(objects)) != 1:
+            raise TsbridgeError("It does not hold exactly one data frame of samples.")
+        return _frame(objects[frames[0]])
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[Any]:
+    with path.open("rb") as file:
+        try:
+            stream = unpacked(unpacked(file))  # x.rds.gz is often compressed twice
+            yield unserialize(
+                file if stream is file else io.BufferedReader(_Limited(stream, path.stat().st_size), 1 << 16)
+            )
+        except TsbridgeError as error:
+            raise TsbridgeError(f"Cannot read {path.name}. {error}") from None
+        except (*DAMAGE, struct.error, *_MISPLACED) as error:
+            raise TsbridgeError(f"{path.name} is damaged or cut short ({error}).") from error
+
+
+def _frame(obj: RObject) -> pd.DataFrame:
+    lost: list[str] = []
+    frame = table_from_r(obj, "", lost)
+    if lost:
+        raise TsbridgeError(f"The data frame has columns that are not plain vectors: {listing(lost)}.")
+    return (
+        frame.reset_index(drop=True)
+        if frame.index.dtype.kind == "i" and frame.select_dtypes(exclude="number").size
+        else frame
+    )
+
+
+def _sample_tables(objects: dict[str, Any]) -> list[str]:
+    counts = {name: sample_count(item) for name, item in objects.items()}
+    return [
+        name
+        for name, item in objects.items()
+        if item
+        and is_table(item)
+        and len(row_labels(item)) in (counts[other] for other in counts if other != name)
+    ]
+
+
+def _chosen(objects: Workspace, name: str | None) -> RObject | None:
+    if name in objects or len(objects) == 1:
+        return objects.get(name or "", next(iter(objects.values())))
+    usable = [own for own, item in objects.items() if sample_count(item) and own not in _sample_tables(objects)]
+    if name is None and len(usable) == 1:
+        return objects[usable[0]]
+    raise TsbridgeError(
+        f"It holds {listing(usable or objects, 20) or 'nothing'}. Name the study with sheet= (--sheet)."
+    )
 
 
 def write_rds(adata: AnnData, path: Path) -> None:

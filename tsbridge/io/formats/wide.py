@@ -1,46 +1,44 @@
-"""A table of values as people save it: genes in rows, samples in rows, or one row a measurement."""
+"""A table with genes in rows and samples in columns."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from anndata import AnnData
 
 from tsbridge._errors import TsbridgeError, listing, warn
 from tsbridge.io.assemble import assemble
-from tsbridge.io.samples import Samples, bam_name, name_key
+from tsbridge.io.request import Request
+from tsbridge.io.samples import Samples, bam_name
 from tsbridge.io.tables.cells import could_be_values, fold, mostly_numbers, resembles_number, typed
-from tsbridge.io.tables.columns import GENE, VALUE, describes_genes, named_column, usual_column
+from tsbridge.io.tables.columns import COUNTERS, GENE, VALUE, describes_genes, named_column, usual_column
 from tsbridge.io.tables.table import Body, Table
 
 from .long import read_by_rows
 
-# What HTSeq and STAR count beside the genes.
-_COUNTERS = [
-    *("__no_feature", "__ambiguous", "__too_low_aQual", "__not_aligned", "__alignment_not_unique"),
-    *("N_unmapped", "N_multimapping", "N_noFeature", "N_ambiguous"),
-]
+_MOST_UNLISTED_KEPT = 50
 
 
-def read_delimited(
-    table: Table,
-    samples: Samples | None,
-    design: Mapping[str, Any],
-    gene: str | None,
-    value: str | None,
-    sample: str | None,
-) -> AnnData:
-    header, preview = table.header, table.preview
-    known = set(map(name_key, samples.best_match(header)[1])) if samples else set()
-    listed = {at for at, name in enumerate(header) if name_key(name) in known}
-    if not listed and (value or sample or _has_samples_in_rows(table, samples, design)):
-        return read_by_rows(table, samples, design, gene, value, sample)
-    if not listed and all(map(resembles_number, header[1:])) and not _names_genes(header[0]) and gene is None:
+def read_table(table: Table, request: Request) -> AnnData:
+    """Unless it turns out to have its samples down the side."""
+    header, preview, samples, design, gene = (
+        table.header,
+        table.preview,
+        request.samples,
+        request.design,
+        request.gene,
+    )
+    listed = set(np.flatnonzero(samples.lists(header)).tolist()) if samples else set()
+    listed -= {at for at in listed if not header[at]}
+    if not listed and (request.value or request.sample_column or _has_samples_in_rows(table, samples, design)):
+        return read_by_rows(table, request)
+    if not listed and lacks_header(table, range(1, len(header))) and gene is None:
         raise TsbridgeError(
-            f"{table.text.name} seems to have no header: its first row is {listing(header, 3)}. Add a row of "
+            f"{table.name} seems to have no header: its first row is {listing(header, 3)}. Add a row of "
             "sample names or, if that is one, call its first column 'gene'."
         )
-    named = None if gene is None else named_column(header, gene, "gene", table.text.name)
+    named = None if gene is None else named_column(header, gene, "gene", table.name)
     if named is None and not listed and fold(header[-1]) in GENE and not _names_genes(header[0]):
         named = len(header) - 1
     numeric = [
@@ -53,22 +51,40 @@ def read_delimited(
     if gene is None and not listed:
         _require_gene_names(table, named)
     _refuse_design_rows(table, named, design)
-    adata = read_matrix(table, numeric, named)
-    return _without_counters(adata, table.text.name)
+    names, notes = _short([header[at] for at in numeric]), set(range(len(header))).difference(numeric)
+    if samples and listed:
+        kept = samples.select(names, table.name)
+        unlisted = set(np.compress(~kept, numeric).tolist())
+        notes |= unlisted if len(unlisted) <= _MOST_UNLISTED_KEPT else set()  # a few may well be annotation
+        numeric, names = np.compress(kept, numeric).tolist(), names[kept]
+    return _without_counters(read_matrix(table, numeric, named, names, notes), table.name)
 
 
-def read_matrix(table: Table, numeric: Sequence[int], gene: int = 0) -> AnnData:
-    """Genes in rows. Columns that are neither `numeric` nor the genes' names go to `.var`."""
-    names = pd.Index([table.header[at] for at in numeric])
-    short = names.map(bam_name)
-    body = table.read(numeric)
-    obs = pd.DataFrame(index=short if short.is_unique else names)
-    return assemble(body.values, obs, _annotation(table, body, gene), table.text.name)
+def read_matrix(
+    table: Table,
+    numeric: Sequence[int],
+    gene: int = 0,
+    names: Sequence[str] | None = None,
+    notes: Collection[int] | None = None,
+) -> AnnData:
+    """The columns at `notes` go to `.var`: by default, all that are neither `numeric` nor the genes' names."""
+    body = table.read(numeric, None if notes is None else [gene, *sorted(set(notes) - {gene})])
+    obs = pd.DataFrame(index=_short([table.header[at] for at in numeric]) if names is None else names)
+    return assemble(body.values, obs, gene_table(table, body, gene), table.name)
 
 
-def _annotation(table: Table, body: Body, gene: int) -> pd.DataFrame:
+def gene_table(table: Table, body: Body, gene: int) -> pd.DataFrame:
     notes = table.named(body.labels[[at for at in body.labels if at != gene and table.header[at]]])
     return typed(notes, gaps=False).set_axis(pd.Index(body.labels[gene]))
+
+
+def lacks_header(table: Table, numeric: Sequence[int]) -> bool:
+    return all(resembles_number(table.header[at]) for at in numeric) and not _names_genes(table.header[0])
+
+
+def _short(names: Sequence[str]) -> pd.Index:
+    short = pd.Index(list(map(bam_name, names)))
+    return short if short.is_unique else pd.Index(names)
 
 
 def _is_sample(name: str, cells: Sequence[str], *, all_listed: bool) -> bool:
@@ -97,7 +113,7 @@ def _counts(cells: Sequence[str]) -> bool:
 def _gene_column(table: Table, labelled: Sequence[int]) -> int:
     preview = table.preview
     if not labelled:
-        raise TsbridgeError(f"{table.text.name} has no column of gene names.")
+        raise TsbridgeError(f"{table.name} has no column of gene names.")
     if labelled[0] == 0 and any(preview[0]) and (table.header[0] or not _counts(preview[0])):
         return 0
     usual = usual_column(table.header, GENE, taken=set(range(len(table.header))) - set(labelled))
@@ -109,7 +125,7 @@ def _require_gene_names(table: Table, gene: int) -> None:
     name, cells = table.header[gene], table.preview[gene]
     if not _names_genes(name) and all(map(resembles_number, cells)) and not all(map(str.isdigit, cells)):
         raise TsbridgeError(
-            f"{table.text.name} seems to have no gene names: column {name!r} holds {listing(cells[:3])}. "
+            f"{table.name} seems to have no gene names: column {name!r} holds {listing(cells[:3])}. "
             f"Add a column of names or, if these are names, pass gene={name!r}."
         )
 
@@ -119,14 +135,14 @@ def _refuse_design_rows(table: Table, gene: int, design: Mapping[str, Any]) -> N
     for cell in table.preview[gene][:5]:
         if fold(cell) in ("time", "timepoint", fold(str(design.get("time", "time")))):
             raise TsbridgeError(
-                f"{table.text.name} has a row {cell!r} among its genes. Remove it, and give the times in a "
+                f"{table.name} has a row {cell!r} among its genes. Remove it, and give the times in a "
                 "table of samples (samples=, --samples)."
             )
 
 
 def _without_counters(adata: AnnData, where: str) -> AnnData:
     """Rows that are no genes would distort library sizes."""
-    counter = adata.var_names.isin(_COUNTERS)
+    counter = adata.var_names.isin(COUNTERS)
     if not counter.any():
         return adata
     warn(f"{where}: left out rows that are not genes: {listing(adata.var_names[counter])}.")

@@ -7,15 +7,13 @@ from itertools import islice
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from tsbridge._errors import TsbridgeError
 from tsbridge._types import Floats
 
 MISSING = frozenset(["", "NA", "na", "N/A", "n/a", "#N/A", "NaN", "nan", "NAN", "null", "NULL", "Null", "<NA>"])
-_NUMBERS = {
-    mark: re.compile(rf"[-+]?(?:(?:\d+(?:[{mark}]\d*)?|[{mark}]\d+)(?:e[-+]?\d+)?|inf|infinity)", re.I)
-    for mark in ".,"
-}
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 _DIGITS_AND_MARKS = re.compile(r"[-+]?[.,]?\d[\d.,'\s]*(?:e[-+]?\d+)?", re.I)
 _UNDETECTED = re.compile(r"[<>#]|(?:n\.?d\.?|bdl|bl?o?q|l?lo[dq]|oor\b.*|undetermined)$", re.I)
@@ -32,9 +30,24 @@ def fold(name: str) -> str:
     return re.sub(r"[\W_]+", "", name.casefold())
 
 
+def numbered(names: Iterable[str]) -> pd.Index:
+    """A repeat gets the first suffix that makes it unique."""
+    unique = list(names)
+    taken, last = set(unique), dict[str, int]()
+    for at, name in enumerate(unique):
+        if name in last:
+            while unique[at] in taken:
+                last[name] += 1
+                unique[at] = f"{name}-{last[name]}"
+            taken.add(unique[at])
+        else:
+            last[name] = 0
+    return pd.Index(unique)
+
+
 def count_known(rows: Iterable[Iterable[str]], known: Iterable[str]) -> list[int]:
     """How many of the known names each row has. Names that are numbers could be values, and do not count."""
-    names = {fold(name) for name in known if not resembles_number(name)} - {""}
+    names = {fold(name) for name in known if not resembles_number(name) and name not in MISSING} - {""}
     return [len(names.intersection(fold(cell) for cell in row if not resembles_number(cell))) for row in rows]
 
 
@@ -65,16 +78,13 @@ class NotANumberError(TsbridgeError):
         self.position = position
 
 
-def to_numbers(cells: Iterable[str], decimal: str = ".") -> Floats:
-    is_number, numbers = _NUMBERS[decimal].fullmatch, []
-    for position, cell in enumerate(cells):
-        if cell in MISSING:
-            numbers.append(np.nan)
-        elif cell.isascii() and is_number(cell):
-            numbers.append(float(cell.replace(",", ".")))
-        else:
-            raise NotANumberError(cell, position)
-    return np.array(numbers, dtype=np.float64)
+def to_numbers(cells: Iterable[str] | pa.Array, decimal: str = ".") -> Floats:
+    text = pc.utf8_trim_whitespace(cells if isinstance(cells, pa.Array) else pa.array(cells, pa.string()))
+    text = pc.if_else(pc.is_in(text, pa.array(MISSING)), None, text)
+    number = rf"^[-+]?(?:(?:\d+(?:[{decimal}]\d*)?|[{decimal}]\d+)(?:e[-+]?\d+)?|inf|infinity|nan)$"
+    if (position := pc.index(pc.match_substring_regex(text, number, ignore_case=True), False).as_py()) >= 0:
+        raise NotANumberError(text[position].as_py(), position)
+    return np.array(pc.replace_substring(pc.utf8_ltrim(text, "+"), ",", ".").cast(pa.float64()))
 
 
 def decimal_mark(cells: Iterable[str], delimiter: str, where: str) -> str:

@@ -27,7 +27,14 @@ SAMPLE_TRAIT = _names(
     "participant animal mouse id group condition treatment replicate rep batch dose age sex bmi "
     "rin cage plate lane"
 )
-REPEAT = _names("replicate rep replicateid techrep technicalreplicate duplicate repeat well run lane injection")
+REPEAT = _names(
+    "replicate rep replicateid techrep technicalreplicate duplicate repeat well run lane injection plate plateid"
+)
+# What HTSeq and STAR count beside the genes.
+COUNTERS = _names(
+    "__no_feature __ambiguous __too_low_aQual __not_aligned __alignment_not_unique no_feature ambiguous "
+    "too_low_aQual not_aligned alignment_not_unique N_unmapped N_multimapping N_noFeature N_ambiguous"
+)
 
 
 def describes_genes(column: str) -> bool:

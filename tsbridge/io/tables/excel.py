@@ -1,7 +1,5 @@
-"""A sheet of a workbook as tab-separated text, so that one reader serves both."""
+"""A sheet of a workbook that holds the table."""
 
-import csv
-import io
 import re
 import zipfile
 import zlib
@@ -9,16 +7,18 @@ from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
 from tsbridge._errors import TsbridgeError, listing
 
 from . import limits
 from .cells import count_known
-from .text import Text
+from .sheet import Sheet, cell_text
 
 EXCEL_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods")
 
 
-def sheet_text(path: Path, known: Collection[str], sheet: str | None) -> Text:
+def read_sheet(path: Path, known: Collection[str], sheet: str | None) -> Sheet:
     from python_calamine import CalamineError, CalamineWorkbook
 
     try:
@@ -34,21 +34,13 @@ def sheet_text(path: Path, known: Collection[str], sheet: str | None) -> Text:
     except (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, UnicodeError) as error:
         raise TsbridgeError(f"{path.name} is damaged, or is not a workbook: {error}.") from None
     margin = (sheets[name].start or (0, 0))[1]
-    text = io.StringIO()
-    csv.writer(text, delimiter="\t", lineterminator="\n").writerows(map(_cell, row[margin:]) for row in rows)
-    return Text(f"{path.name}, sheet {name!r}", io.BytesIO(text.getvalue().encode()))
-
-
-def _cell(value: object) -> str:
-    if isinstance(value, float):
-        return repr(value).removesuffix(".0")
-    return str(value).replace("\n", " ")
+    return Sheet(f"{path.name}, sheet {name!r}", pd.DataFrame(rows, dtype=object).iloc[:, margin:])
 
 
 def _choose(path: Path, sheets: Mapping[str, Any], known: Collection[str]) -> str:
     """The one sheet that holds a table or, of several, the one whose header fits best."""
     fit = {
-        name: max(count_known((map(_cell, row) for row in sheet.to_python(nrows=20)), known))
+        name: max(count_known((map(cell_text, row) for row in sheet.to_python(nrows=20)), known))
         for name, sheet in sheets.items()
         if sheet.height > 1 and sheet.width > 1
     }

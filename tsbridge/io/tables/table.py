@@ -1,23 +1,23 @@
-"""The body of a delimited table, as columns of text and a block of numbers."""
+"""The body of a table, from text or from a sheet, as columns of labels and a block of numbers."""
 
-import csv
-import io
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Self
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.csv
+import pyarrow.compute as pc
 
 from tsbridge._errors import TsbridgeError, warn
 from tsbridge._types import Floats
 
 from . import limits
-from .cells import MISSING, NotANumberError, clean, decimal_mark, fold, to_numbers
+from .cells import NotANumberError, clean, decimal_mark, fold, numbered, to_numbers
+from .columns import usual_column
+from .parser import Block, Dialect, parse, parse_sample
+from .sheet import Sheet
 from .text import Text
 
 _SUMMARIES = ("total", "totals", "sum", "grandtotal", "average", "mean")
@@ -25,163 +25,128 @@ _SUMMARIES = ("total", "totals", "sum", "grandtotal", "average", "mean")
 
 @dataclass(frozen=True)
 class Body:
-    labels: pd.DataFrame
-    """The columns that are not numbers, by position."""
+    cells: dict[int, pa.ChunkedArray]
+    """The columns of text, by position."""
     values: Floats
     """Columns x rows."""
+
+    @cached_property
+    def labels(self) -> pd.DataFrame:
+        return pd.DataFrame({at: labels_of(x) for at, x in self.cells.items()}, index=range(self.values.shape[1]))
 
 
 @dataclass(frozen=True)
 class Table:
-    """A text that has been read up to its first row of data."""
+    """A source that has been read up to its header."""
 
-    text: Text
+    source: Text | Sheet
     header: list[str]
     delimiter: str = "\t"
     quoted: bool = True
     decimal: str | None = None
+    skip: int = 0
+    """1 while the header's own line is still ahead, so that it may yet turn out to be data."""
+
+    @property
+    def name(self) -> str:
+        return self.source.name
+
+    def without_header(self) -> Self:
+        return replace(self, skip=0)
+
+    def find(self, *names: str) -> int | None:
+        """The position of the first of these columns that there is, whatever its case and punctuation."""
+        return usual_column(self.header, list(map(fold, names)))
 
     @cached_property
     def preview(self) -> list[list[str]]:
         """The first cells of each column."""
-        rows: list[list[str]] = []
-        with suppress(csv.Error):  # reading the body will say where
-            for row in _reader(self.text.peek(200), self.delimiter, self.quoted):
-                rows += [cells] if any(cells := [cell.strip() for cell in row]) else []
-        return [[row[at] for row in rows if at < len(row)] for at in range(len(self.header))]
+        if isinstance(self.source, Sheet):
+            columns = self.source.sample(self.skip, 200)
+        else:
+            columns = parse_sample(self.source.peek(200)[self.skip :], self._dialect)
+        rows = [row for row in zip(*([cell.strip() for cell in x] for x in columns), strict=True) if any(row)]
+        return [list(cells) for cells in zip(*rows, strict=True)] or [[] for _ in self.header]
 
-    def read_text(self) -> pd.DataFrame:
+    def read_text(self, used: Collection[str] = ()) -> pd.DataFrame:
         """Every column that has a name or a cell."""
         labels = self.read([]).labels
-        return self.named(labels[[at for at in labels if self.header[at] or labels[at].ne("").any()]])
+        return self.named(labels[[at for at in labels if self.header[at] or labels[at].ne("").any()]], used)
 
-    def named(self, labels: pd.DataFrame) -> pd.DataFrame:
+    def named(self, labels: pd.DataFrame, used: Collection[str] = ()) -> pd.DataFrame:
+        """Two columns may share a name, unless it is one that is `used`."""
         names = pd.Index([self.header[at] or f"column_{at + 1}" for at in labels])
-        if names.has_duplicates:
-            raise TsbridgeError(f"{self.text.name} has two columns named {names[names.duplicated()][0]!r}.")
-        return labels.set_axis(names, axis=1)
+        for name in names[names.duplicated()]:
+            if fold(name) in map(fold, used):
+                raise TsbridgeError(f"{self.name} has two columns named {name!r}.")
+        return labels.set_axis(numbered(names), axis=1)
 
-    def read(self, numeric: Sequence[int]) -> Body:
-        """Read all rows that are not blank. The columns at `numeric` must hold numbers."""
-        decimal = self.decimal or self._decimal(numeric)
-        labelled = sorted(set(range(len(self.header))) - set(numeric))
-        labels: dict[int, list[str]] = {at: [] for at in labelled}
-        blocks, n_rows, line = [], 0, self.text.line_number
-        for block in self._whole_records():
-            n_lines = block.count("\n")
-            cells, values = self._parse_fast(block, n_lines, labelled, numeric, decimal) or self._parse_carefully(
-                block, line, labelled, numeric, decimal
-            )
-            for at, column in zip(labelled, cells, strict=True):
-                labels[at] += column
-            blocks.append(values)
-            n_rows, line = n_rows + values.shape[1], line + n_lines
+    def read(self, numeric: Sequence[int], labelled: Sequence[int] | None = None) -> Body:
+        """All rows that are not blank: numbers at `numeric`, and text at `labelled`, by default the rest."""
+        if labelled is None:
+            labelled = sorted(set(range(len(self.header))) - set(numeric))
+        sample = (cell for at in numeric[:50] for cell in self.preview[at])
+        decimal = self.decimal or decimal_mark(sample, self.delimiter, self.name)
+        texts, blocks, n_rows = [], [], 0
+        for block in self._blocks(numeric, labelled, decimal):
+            cells, values = _without_blank_rows(block.labels, self._numbers(block, numeric, decimal))
+            texts.append(cells)
+            blocks += [values] if values.shape[1] else []
+            n_rows += values.shape[1]
             # Halving the projection leaves room for a file that is denser at its start.
-            limits.require_size(self.text.name, max(n_rows, n_rows / self.text.share_read / 2), len(self.header))
+            limits.require_size(self.name, max(n_rows, n_rows / self.source.share_read / 2), len(self.header))
         if not n_rows:
-            raise TsbridgeError(f"{self.text.name} has no rows of data.")
-        if n_rows > 2 and labelled and _ends_in_total(labels[labelled[0]]):
-            warn(f"{self.text.name}: the last row holds totals or means, and was left out.")
-            labels, n_rows = {at: cells[:-1] for at, cells in labels.items()}, n_rows - 1
-            blocks = [block for block in blocks if block.shape[1]]
-            blocks[-1] = blocks[-1][:, :-1]
-        return Body(pd.DataFrame(labels, index=range(n_rows)), _join(blocks, n_rows))
+            raise TsbridgeError(f"{self.name} has no rows of data.")
+        columns = [pa.chunked_array(chunks) for chunks in zip(*texts, strict=True)]
+        if n_rows > 2 and columns and _ends_in_total(columns[0]):
+            warn(f"{self.name}: the last row holds totals or means, and was left out.")
+            columns, blocks[-1], n_rows = [column[:-1] for column in columns], blocks[-1][:, :-1], n_rows - 1
+        return Body(dict(zip(labelled, columns, strict=True)), _join(blocks, n_rows))
 
-    def _decimal(self, numeric: Sequence[int]) -> str:
-        return decimal_mark(
-            (cell for at in numeric[:50] for cell in self.preview[at]), self.delimiter, self.text.name
-        )
-
-    def _whole_records(self) -> Iterator[str]:
-        """Blocks that do not end inside a quoted cell."""
-        carried = ""
-        for block in self.text.blocks():
-            block, carried = carried + block, ""
-            if self.quoted and '"' in block and block.count('"') % 2:
-                start = block.rfind("\n", 0, block.rfind('"')) + 1
-                if len(block) - start < len(block) / 2:
-                    block, carried = block[:start], block[start:]
-            yield block
-        if carried:
-            yield carried
-
-    def _parse_fast(
-        self, block: str, n_lines: int, labelled: Sequence[int], numeric: Sequence[int], decimal: str
-    ) -> tuple[list[list[str]], Floats] | None:
-        """Arrow reads a regular block. None leaves anything else to the parser that can say what is wrong."""
-        if not numeric or not labelled or ('"' in block and f'{self.delimiter} "' in block):
-            return None
-        names = [str(at) for at in range(len(self.header))]
-        types = dict.fromkeys(names, pa.float64()) | {names[at]: pa.string() for at in labelled}
-        data = block.encode()
-        try:
-            table = pa.csv.read_csv(
-                pa.py_buffer(data),
-                pa.csv.ReadOptions(use_threads=False, column_names=names, block_size=len(data) + 1),
-                pa.csv.ParseOptions(delimiter=self.delimiter, quote_char=self.quoted and '"'),
-                pa.csv.ConvertOptions(column_types=types, null_values=MISSING, decimal_point=decimal),
-            )
-        except pa.ArrowInvalid:
-            return None
-        cells = [list(map(clean, table.column(at).to_pylist())) for at in labelled]
-        if table.num_rows != n_lines or not all(map(any, zip(*cells, strict=True))):
-            return None
-        (batch,) = table.select(numeric).combine_chunks().to_batches()
-        return cells, batch.to_tensor(null_to_nan=True, row_major=False).to_numpy().T
-
-    def _parse_carefully(
-        self, block: str, first_line: int, labelled: Sequence[int], numeric: Sequence[int], decimal: str
-    ) -> tuple[list[list[str]], Floats]:
-        rows = dict(self._rows(block, first_line))
-        columns = list(zip(*rows.values(), strict=True)) or [()] * len(self.header)
-        values = np.empty((len(numeric), len(rows)))
-        for turn, at in enumerate(numeric):
-            try:
-                values[turn] = to_numbers(columns[at], decimal)
-            except NotANumberError as error:
-                where = f"line {list(rows)[error.position]}, column {self.header[at]!r}"
-                raise TsbridgeError(f"{self.text.name}, {where}: {error}") from None
-        return [list(map(clean, columns[at])) for at in labelled], values
-
-    def _rows(self, block: str, first_line: int) -> Iterator[tuple[int, list[str]]]:
-        width = len(self.header)
+    @property
+    def _dialect(self) -> Dialect:
         needed = max(at for at, name in enumerate(self.header) if name or not at) + 1
-        reader, line = _reader(io.StringIO(block), self.delimiter, self.quoted), first_line
-        try:
-            for row in reader:
-                spans_lines = first_line + reader.line_num - line > 1
-                if spans_lines and any("\n" in c and c.count(self.delimiter) >= needed - 1 for c in row):
-                    raise TsbridgeError(f"{self.text.name}, line {line}: a quotation mark is never closed.")
-                row = [cell.strip() for cell in row]
-                if any(row):
-                    if len(row) < needed or any(row[width:]):
-                        raise TsbridgeError(
-                            f"{self.text.name}, line {line}: the header has {needed:,} fields, and this line "
-                            f"{len(row):,}. Is the file cut short, or is there a note in the table?"
-                        )
-                    yield line, (row + [""] * (width - len(row)))[:width]
-                line = first_line + reader.line_num
-        except csv.Error as error:
-            raise TsbridgeError(f"{self.text.name}, line {line}: {error}. Is a quotation mark open?") from None
+        return Dialect(self.name, self.delimiter, self.quoted, len(self.header), needed)
+
+    def _blocks(self, numeric: Sequence[int], labelled: Sequence[int], decimal: str) -> Iterator[Block]:
+        self.source.take(self.skip)
+        if isinstance(self.source, Sheet):
+            return iter([self.source.block(numeric, labelled)])
+        return parse(self.source, self._dialect, numeric, labelled, decimal)
+
+    def _numbers(self, block: Block, numeric: Sequence[int], decimal: str) -> Floats:
+        if block.unread is not None:
+            places, cells = block.unread
+            try:
+                np.put(block.values, places, to_numbers(cells, decimal))
+            except NotANumberError as error:
+                column, row = divmod(places[error.position], block.values.shape[1])
+                where = f"line {block.lines[row]}, column {self.header[numeric[column]]!r}"
+                raise TsbridgeError(f"{self.name}, {where}: {error}") from None
+        return block.values
 
 
-def split(lines: Sequence[str], delimiter: str = "\t", quoted: bool = True) -> list[list[str]]:
-    """The cells of each line, taken by itself. A line too odd to split is one cell."""
-    rows = []
-    for line in lines:
-        try:
-            rows.append([cell.strip() for cell in next(_reader([line], delimiter, quoted))])
-        except csv.Error:
-            rows.append([line])
-    return rows
+def labels_of(cells: pa.ChunkedArray) -> np.ndarray:
+    """Each distinct label is cleaned, and held in memory, once."""
+    coded = cells.combine_chunks().dictionary_encode()
+    return np.array(list(map(clean, coded.dictionary.to_pylist())), dtype=object)[coded.indices.to_numpy()]
 
 
-def _reader(lines: Iterable[str], delimiter: str, quoted: bool) -> Any:
-    return csv.reader(lines, delimiter=delimiter, quotechar='"' if quoted else None, skipinitialspace=True)
+def _without_blank_rows(labels: Iterable[pa.Array], values: Floats) -> tuple[list[pa.Array], Floats]:
+    labels, blank = list(labels), np.arange(values.shape[1])
+    if len(values):
+        blank = blank[np.isnan(values[0])]
+        blank = blank[np.isnan(values[:, blank]).all(axis=0)]
+    for cells in labels:
+        blank = blank[np.asarray(pc.equal(pc.utf8_trim_whitespace(cells.take(blank)), ""))]
+    if not len(blank):
+        return labels, values
+    kept = np.delete(np.arange(values.shape[1]), blank)
+    return [cells.take(kept) for cells in labels], values[:, kept]
 
 
-def _ends_in_total(cells: Sequence[str]) -> bool:
-    return fold(cells[-1]) in _SUMMARIES and cells.count(cells[-1]) == 1
+def _ends_in_total(cells: pa.ChunkedArray) -> bool:
+    return fold(cells[-1].as_py()) in _SUMMARIES and cells.index(cells[-1]).as_py() == len(cells) - 1
 
 
 def _join(blocks: list[Floats], n_rows: int) -> Floats:

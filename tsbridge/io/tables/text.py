@@ -1,22 +1,27 @@
-"""A text file, plain or gzipped, read forwards in lines and then in blocks of lines."""
+"""A text file, plain or compressed, read forwards in lines and then in blocks of lines."""
 
+import bz2
 import gzip
 import io
+import lzma
+import re
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 from tsbridge._errors import TsbridgeError
 
 from . import limits
 
 BLOCK = 4_000_000
+DAMAGE = (EOFError, OSError, zlib.error, lzma.LZMAError)
+_PACKERS: dict[bytes, Any] = {rb"\x1f\x8b": gzip, rb"BZh\d1AY": bz2, rb"\xfd7zXZ": lzma}
 
 
 class Text:
-    def __init__(self, name: str, file: IO[bytes], *, gzipped: bool = False) -> None:
+    def __init__(self, name: str, file: IO[bytes]) -> None:
         self.name = name
         self.line_number = 1
         """That of the next line."""
@@ -24,7 +29,7 @@ class Text:
         """Whether the marker of `stop_at` was found."""
         self._file, self._size = file, file.seek(0, io.SEEK_END)
         file.seek(0)
-        self._stream = io.TextIOWrapper(gzip.GzipFile(fileobj=file) if gzipped else file, encoding="utf-8-sig")
+        self._stream = io.TextIOWrapper(unpacked(file), encoding="utf-8-sig")
         self._buffer, self._position, self._unpacked = "", 0, 0
         self._marker: str | None = None
 
@@ -83,7 +88,7 @@ class Text:
             raise TsbridgeError(
                 f"{self.name} is not UTF-8 text. If it is a table, save it as CSV UTF-8."
             ) from None
-        except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+        except DAMAGE as error:
             raise TsbridgeError(f"{self.name} is cut short or damaged: {error}.") from None
         self._unpacked += len(block) + len(rest)
         limits.require_expansion(self.name, self._file.tell(), self._unpacked)
@@ -95,7 +100,13 @@ class Text:
         return block if block.endswith("\n") or not block else block + "\n"
 
 
+def unpacked(file: Any) -> Any:
+    """The file itself, or what is in it if it is compressed."""
+    start = file.peek(8)
+    return next((packer.open(file) for magic, packer in _PACKERS.items() if re.match(magic, start)), file)
+
+
 @contextmanager
 def open_text(path: Path) -> Iterator[Text]:
     with path.open("rb") as file:
-        yield Text(path.name, file, gzipped=file.read(2) == b"\x1f\x8b")
+        yield Text(path.name, file)

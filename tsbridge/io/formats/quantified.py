@@ -1,0 +1,27 @@
+"""What a file of one sample holds: salmon's, kallisto's, RSEM's, HTSeq's and STAR's."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+from tsbridge.io.tables.table import Table
+
+
+@dataclass(frozen=True)
+class Quantified:
+    """Columns by position."""
+
+    format: str
+    table: Table
+    gene: int
+    counts: Sequence[int]
+    """One column or, from STAR, one for each way to count the strands."""
+    weights: Sequence[int] = ()
+    """The effective length and the abundance, if the format has them."""
+    notes: Sequence[int] = ()
+    scale: str | None = "counts"
+
+    @classmethod
+    def by_name(cls, name: str, table: Table, gene: str, count: str, length: str, abundance: str) -> Self | None:
+        found = [at for at in map(table.find, (gene, count, length, abundance)) if at is not None]
+        return cls(name, table, found[0], found[1:2], found[2:]) if len(found) == 4 else None
