@@ -4,6 +4,7 @@ import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
+from python_calamine import CalamineWorkbook
 from scipy import sparse
 
 import tsbridge as tsb
@@ -95,7 +96,10 @@ def test_workbook_keeps_text_as_text(adata, tmp_path):
         ("=1+1", "a", 0.3, False, None, 1),
         ("<b>&amp;", "a", None, True, "=x", 2),
     ]
-    assert list(pd.read_excel(tmp_path / "x.xlsx", engine="calamine", dtype=str)["gene"]) == AWKWARD * 2
+    rows = (
+        CalamineWorkbook.from_path(tmp_path / "x.xlsx").get_sheet_by_index(0, load_merged_cells=False).to_python()
+    )
+    assert [row[0] for row in rows] == ["gene", *AWKWARD * 2]
 
 
 def test_a_long_result_goes_on_in_another_sheet(adata, tmp_path, monkeypatch):

@@ -52,8 +52,15 @@ def tcell_activation() -> AnnData:
     names = {"Timepoint": "time", "Replicates": "subject", "Condition": "group"}
     samples = _table(TCELL_SAMPLES).rename(columns=names)[list(names.values())]
     samples = samples.astype({"time": float, "subject": str, "group": str})
-    design = {"subject": "subject", "group": "group", "baseline": "Initiation"}
-    return from_matrix(_table(TCELL_COUNTS), samples, time="time", time_unit="h", **design)
+    return from_matrix(
+        _table(TCELL_COUNTS),
+        samples,
+        time="time",
+        time_unit="h",
+        subject="subject",
+        group="group",
+        baseline="Initiation",
+    )
 
 
 def cll_bcr() -> AnnData:

@@ -152,7 +152,7 @@ def _path(file: File) -> Path:
 
 def _files(item: File, others: Sequence[Path]) -> list[Path]:
     matches = [] if Path(item).exists() else sorted(glob.glob(str(Path(item).expanduser())))  # noqa: PTH207
-    paths = list(map(_path, matches or [item]))
+    paths = list(map(_path, matches or [str(Path(item))]))
     return [file for x in paths for file in (files_in(x, others) if x.is_dir() and not is_zarr(x) else [x])]
 
 

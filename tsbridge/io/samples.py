@@ -80,7 +80,7 @@ class Samples:
             strays = pd.Index(names)[rows < 0]
             if not self.only_listed or (rows < 0).all():
                 raise self._mismatch(
-                    strays, listed.unique().delete(rows[rows >= 0]), where, some=(rows >= 0).any()
+                    strays, listed.unique().delete(rows[rows >= 0]), where, some=bool(rows.max() >= 0)
                 )
             warn(f"{where}: left out {len(strays):,} samples that {self.where} does not list: {listing(strays)}.")
         return rows >= 0

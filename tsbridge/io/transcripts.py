@@ -33,7 +33,9 @@ class Genes:
     """Each transcript's row of `var`, or one past the last. None if nothing is summed."""
 
     def total(self, values: Floats) -> Floats:
-        return values if self.codes is None else np.bincount(self.codes, values, len(self.var) + 1)[:-1]
+        if self.codes is None:
+            return values
+        return np.asarray(np.bincount(self.codes, values, len(self.var) + 1)[:-1], dtype=float)
 
     def mean(self, values: Floats) -> Floats:
         return self.total(values) / self.total(np.ones(len(values)))

@@ -221,7 +221,7 @@ def _is_list(obj: RObject) -> bool:
 
 
 def _tximport(items: Items) -> Parts:
-    assays = {name: items[name] for name in ("counts", "abundance", "length") if name in items}
+    assays: Items = {name: items[name] for name in ("counts", "abundance", "length") if name in items}
     metadata = {"countsFromAbundance": items["countsFromAbundance"]}
     return Parts(assays, *_dimnames(items["counts"]), metadata=metadata, source=_tximport_source(metadata))
 

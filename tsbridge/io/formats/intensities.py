@@ -1,6 +1,6 @@
 """What the protein tables of mass spectrometry have in common."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 import numpy as np
 from anndata import AnnData
@@ -12,9 +12,7 @@ from tsbridge.io.assemble import declare_source
 _HIGHEST_LOG = 50
 
 
-def as_intensities(
-    adata: AnnData, name: str, where: str, unwanted: Mapping[str, Sequence[bool] | Bools]
-) -> AnnData:
+def as_intensities(adata: AnnData, name: str, where: str, unwanted: Mapping[str, Bools]) -> AnnData:
     """Zero means not measured. A table that someone has logged since is left for `normalize` to judge."""
     if counts := [f"{np.sum(rows):,} {kind}" for kind, rows in unwanted.items() if np.any(rows)]:
         warn(f"{where}: left out {', '.join(counts)}.")
