@@ -9,7 +9,7 @@ import pandas as pd
 from anndata import AnnData
 
 from tsbridge import pp
-from tsbridge._adata.normalization import holds_result
+from tsbridge._adata.normalization.plan import holds_result
 from tsbridge._adata.record import read_record
 from tsbridge._errors import TsbridgeError
 from tsbridge._workflow import check_request, run

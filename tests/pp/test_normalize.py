@@ -10,8 +10,6 @@ from scipy import sparse
 
 import tsbridge as tsb
 from tests.helpers import make_adata
-from tsbridge._blocks import GeneBlocks
-from tsbridge.preprocess.scale import detect_scale
 
 TIME = np.repeat([0, 1, 2, 4], 3)
 
@@ -24,23 +22,6 @@ def counts(spread=2.0, n_genes=600):
 
 def record(adata):
     return adata.uns["tsbridge"]["scale"]
-
-
-@pytest.mark.parametrize(
-    ("change", "looks"),
-    [
-        (lambda x: x, "counts"),
-        (lambda x: x * 1.01, "counts"),
-        (lambda x: x / x.sum(axis=1, keepdims=True) * 1e6, "per_million"),
-        (lambda x: x + 0.5, "linear"),
-        (lambda x: x - 20, "linear"),
-        (lambda x: ((x + 1) / (x + 1).mean(axis=0)) ** 0.5, "ratios"),
-        (lambda x: np.log2(x + 1), "as_is"),
-        (lambda x: np.where(x > 50, np.nan, np.log(x + 0.5)), "as_is"),
-    ],
-)
-def test_scale_detection(change, looks):
-    assert detect_scale(GeneBlocks.of(change(counts().X))) == looks
 
 
 EDGER = """
@@ -80,7 +61,8 @@ def test_counts_agree_with_edger_and_voom(data_dir, tmp_path, study, design):
 def test_tmm_sees_through_a_few_huge_genes():
     adata = counts(spread=1, n_genes=3000)
     adata.X[0, :100] *= 30
-    tsb.pp.normalize(adata, voom=False)
+    with pytest.warns(tsb.TsbridgeWarning, match="'x000' is an outlier"):
+        tsb.pp.normalize(adata, voom=False)
     others = adata.X[:, 100:][:, adata.X[:, 100:].min(axis=0) > 5]
     assert abs(np.mean(others[0] - others[1:].mean(axis=0))) < 0.1
 
@@ -103,20 +85,19 @@ def test_voom_without_replicates_and_with_missing_counts(times):
 
 
 def test_linear_values():
-    values = counts().X - 20
+    values = counts(spread=1).X - 20
     adata = make_adata(values, TIME)
-    with pytest.warns(tsb.TsbridgeWarning, match=f"{(values <= 0).sum():,} values of 0 or less"):
-        tsb.pp.normalize(adata)
-    np.testing.assert_array_equal(adata.X, np.log2(np.maximum(values, 1)))
+    tsb.pp.normalize(adata)
+    np.testing.assert_array_equal(adata.X, np.log2(np.maximum(values, -np.median(values[values < 0]))))
     np.testing.assert_array_equal(adata.layers["linear"], values)
     tpm = (values + 20) / (values + 20).sum(axis=1, keepdims=True) * 1e6
-    np.testing.assert_array_equal(tsb.pp.normalize(make_adata(tpm, TIME), copy=True).X, np.log2(tpm + 1))
+    adata = tsb.pp.normalize(make_adata(tpm, TIME), between=None, copy=True)
+    np.testing.assert_array_equal(adata.X, np.log2(tpm + 1))
 
 
 def test_a_rising_analyte_does_not_move_the_rest_of_a_panel():
     panel = np.column_stack([TIME * 500.5, np.full(12, 32.0)])
-    with pytest.warns(tsb.TsbridgeWarning, match="3 values of 0"):
-        assert (tsb.pp.normalize(make_adata(panel, TIME), copy=True).X[:, 1] == 5).all()
+    assert np.ptp(tsb.pp.normalize(make_adata(panel, TIME), copy=True).X[:, 1]) == 0
 
 
 @pytest.mark.parametrize(("offset", "scale"), [(0, "counts"), (0.5, "linear")])

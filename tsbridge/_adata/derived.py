@@ -18,10 +18,10 @@ VALUES_PER_CHUNK = 1_000_000
 _ROWS_PER_CHUNK = 1000
 
 
-def derive(matrix: Matrix, function: Callable[[Floats], Floats], n_jobs: int | None) -> Matrix:
-    """`function` sees all samples of some genes, and returns an array of that shape."""
+def derive(matrix: Matrix, function: Callable[..., Floats], n_jobs: int | None, factors: Matrix = None) -> Matrix:
+    """`function` sees all samples of some genes, and any `factors` of theirs. It returns that shape."""
     if isinstance(matrix, np.ndarray) or sparse.issparse(matrix):
-        return GeneBlocks.of(matrix, n_jobs=n_jobs).map(_by_gene, function).T
+        return GeneBlocks.of(matrix, factors, n_jobs=n_jobs).map(_by_gene, function).T
     _require_dask()
     import dask.array
 
@@ -29,7 +29,8 @@ def derive(matrix: Matrix, function: Callable[[Floats], Floats], n_jobs: int | N
         lazy = dask.array.from_array(matrix, _gene_chunks(matrix.shape), asarray=False, meta=np.empty((0, 0)))
     else:
         lazy = matrix if matrix.numblocks[0] == 1 else matrix.rechunk(_gene_chunks(matrix.shape))
-    return lazy.map_blocks(partial(_on_chunk, function), meta=np.empty((0, 0)))
+    others = [] if factors is None else [dask.array.asarray(factors).rechunk(lazy.chunks)]
+    return dask.array.map_blocks(partial(_on_chunk, function), lazy, *others, meta=np.empty((0, 0)))
 
 
 def _gene_chunks(shape: tuple[int, ...]) -> tuple[int, int]:
@@ -80,9 +81,9 @@ def _require_dask() -> None:
         ) from None
 
 
-def _by_gene(values: Floats, _: None, function: Callable[[Floats], Floats]) -> Floats:
-    return function(values).T
+def _by_gene(values: Floats, factors: Floats | None, function: Callable[..., Floats]) -> Floats:
+    return (function(values) if factors is None else function(values, factors)).T
 
 
-def _on_chunk(function: Callable[[Floats], Floats], chunk: Matrix) -> Floats:
-    return function(GeneBlocks.of(chunk).read()[0])
+def _on_chunk(function: Callable[..., Floats], *chunks: Matrix) -> Floats:
+    return _by_gene(*GeneBlocks.of(*chunks).read(), function).T

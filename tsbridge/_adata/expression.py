@@ -8,16 +8,16 @@ from anndata import AnnData
 from numpy.typing import ArrayLike
 
 from tsbridge._blocks import GeneBlocks
+from tsbridge._blocks.source import is_in_memory
 from tsbridge._errors import TsbridgeError, listing
 from tsbridge._types import Bools, Floats, Ints, Matrix
 from tsbridge.inference.status import Status
-from tsbridge.preprocess.scale import detect_scale
+from tsbridge.preprocess.scale import Evidence, spread_genes
 
 from .record import read_record
 
 LOW_EXPRESSION = "low_expression"
 _HIGHEST_LOG_VALUE = 30
-_UNLOGGED = {"per_million": "values per million", "counts": "raw counts", "linear": "unlogged intensities"}
 
 
 @dataclass(frozen=True)
@@ -53,19 +53,21 @@ def gene_blocks(adata: AnnData, layer: str | None, weights: str | None, n_jobs: 
         get_matrix(adata, layer), None if weights is None else get_matrix(adata, weights), n_jobs=n_jobs
     )
     record = read_record(adata, "scale") if layer is None else {}
-    # X may have been replaced since it was normalised, which a few thousand genes are enough to show.
-    if (genes.select(slice(5000)) if record else genes).map(_highest).max() > _HIGHEST_LOG_VALUE:
-        looks = detect_scale(genes)
-        if looks in _UNLOGGED and looks != record.get("looks"):
-            raise TsbridgeError(
-                f"{'X' if layer is None else f'Layer {layer!r}'} looks like {_UNLOGGED[looks]}. Call "
-                "tsb.pp.normalize(adata) first, with scale='as_is' if the values are to be tested as they are."
-            )
-    return genes
-
-
-def _highest(values: Floats, _: Floats | None) -> Floats:
-    return np.array([np.fmax.reduce(values, axis=None, initial=-np.inf)])
+    # X may have been replaced since it was normalised, which some hundreds of genes are enough to show.
+    evidence = Evidence.of(
+        spread_genes(genes if is_in_memory(genes.matrix) else genes.select(slice(500)), 500).read()[0]
+    )
+    accepted = record.get("looks", "as_is") != "as_is"
+    if not accepted and evidence.seen.max(initial=0) > _HIGHEST_LOG_VALUE and evidence.unlogged:
+        fault = f"looks like {'raw counts' if evidence.counted else 'unlogged values'}"
+    elif not record and layer is None and not evidence.negative and evidence.zeros_are_gaps:
+        fault = "has zeros that seem to mean 'not measured'"
+    else:
+        return genes
+    raise TsbridgeError(
+        f"{'X' if layer is None else f'Layer {layer!r}'} {fault}. Call tsb.pp.normalize(adata) first, with "
+        "scale='as_is' if the values are to be tested as they are."
+    )
 
 
 def gene_mask(adata: AnnData, mask_var: str | ArrayLike | None) -> Bools:

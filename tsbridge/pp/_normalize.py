@@ -1,45 +1,66 @@
+import json
 import logging
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
+import numpy as np
 from anndata import AnnData
 
 from tsbridge._adata.derived import derive, make_writable, same_values
 from tsbridge._adata.expression import LOW_EXPRESSION, get_matrix
-from tsbridge._adata.normalization import Plan, describe_samples, holds_result, log_scale, plan_normalization
+from tsbridge._adata.normalization import plan_normalization
+from tsbridge._adata.normalization.plan import Options, Plan, describe_samples, holds_result, is_partial, log_scale
+from tsbridge._adata.normalization.scale import read_scale
 from tsbridge._adata.options import copy_of
+from tsbridge._adata.outliers import outlying_samples
 from tsbridge._adata.own_columns import with_columns
 from tsbridge._adata.record import read_record, update_record
 from tsbridge._blocks import GeneBlocks
-from tsbridge._errors import TsbridgeError, require_choice
+from tsbridge._errors import TsbridgeError, listing, require_choice, warn
 from tsbridge._types import Matrix
 from tsbridge.preprocess.scale import detect_scale
+
+Record = Mapping[str, Any]
 
 
 def normalize(
     adata: AnnData,
-    scale: Literal["auto", "counts", "linear", "as_is"] = "auto",
+    scale: Literal["auto", "counts", "linear", "ct", "as_is"] = "auto",
     *,
+    missing: float | Sequence[float] | Literal["auto"] | None = "auto",
+    between: Literal["auto", "median", "quantile"] | None = "auto",
+    size_factors: str | None = "auto",
     voom: bool | Literal["auto"] = "auto",
     layer: str | None = None,
     n_jobs: int | None = None,
     copy: bool = False,
 ) -> AnnData | None:
-    """Bring the values to a log-like scale in ``X``.
+    """Bring the values to a log-like scale in ``X``, on which samples can be compared.
 
     Nothing is logged twice: a second call changes nothing or, given other options, samples or design,
-    starts again from the input of the first. Matrices that are on disk stay there, and ``X`` becomes a
-    lazy Dask array.
+    starts again from the input of the first, whose options it remembers. Matrices that are on disk stay
+    there, and ``X`` becomes a lazy Dask array.
 
     Parameters
     ----------
     adata
-        Samples x genes. For counts, declare the design first.
+        Samples x genes. Declare the design first.
     scale
         What the values are. ``"counts"``: genes of low expression are marked as by edgeR's
         ``filterByExpr``, and ``X`` becomes log2 counts per million with TMM factors (Robinson and Oshlack
-        2010). ``"linear"``: log2, or log2(x + 1) for values per million. ``"as_is"``: no change.
-        ``"auto"`` decides from the values.
+        2010). ``"linear"``: log2, with an offset if there are true zeros. ``"ct"``: qPCR cycles, which
+        change sign. ``"as_is"``: no change, unless another option asks for one. ``"auto"`` follows the
+        file's format or else the values, and stops if they allow two readings.
+    missing
+        A value that means "not measured", or several. By default, 0 does if it stands far from its genes'
+        other values. With ``None``, every value is real.
+    between
+        Normalisation between samples, for values other than counts. ``"median"`` shifts each sample,
+        ``"quantile"`` gives all the same distribution, and ``None`` does neither. By default, samples are
+        shifted if the values show that their loading differs.
+    size_factors
+        A column of ``.obs`` or a layer of your own factors, or of offsets in natural logarithms. By default,
+        counts use the factors, offsets or transcript lengths that they came with; ``None`` ignores those.
     voom
         Whether counts get precision weights (Law et al. 2014), with voom's own log-CPM in ``X``.
         By default they do when library sizes differ more than threefold.
@@ -52,75 +73,134 @@ def normalize(
 
     Returns
     -------
-    Writes ``X``, the input to ``.layers["counts"]`` or ``.layers["linear"]``, and the choice to
-    ``.uns["tsbridge"]["scale"]``. Counts add ``.var["low_expression"]``, ``.obs["library_size"]``,
-    ``.obs["norm_factor"]`` and, with voom, ``.layers["voom_weights"]``.
+    Writes ``X``, the input to the layer ``"counts"``, ``"linear"``, ``"ct"`` or ``"unnormalized"``, any
+    factors to ``.obs["norm_factor"]``, and the choice and any outlying samples to
+    ``.uns["tsbridge"]["scale"]``. Counts add ``.var["low_expression"]``, ``.obs["library_size"]`` and, with
+    voom, ``.layers["voom_weights"]``.
     """
-    require_choice("scale", scale, ("auto", "counts", "linear", "as_is"))
+    require_choice("scale", scale, ("auto", "counts", "linear", "ct", "as_is"))
+    require_choice("between", between, ("auto", "median", "quantile", None))
     require_choice("voom", voom, ("auto", True, False))
+    if not isinstance(size_factors, str | None):
+        raise TsbridgeError("size_factors takes a name. Put the factors in a column of .obs, or in a layer.")
     if 0 in adata.shape:
         raise TsbridgeError("There is nothing to normalise: the AnnData has no samples or no genes.")
     if copy:
         adata = copy_of(adata)
+    given = {"scale": scale, "missing": missing, "between": between, "size_factors": size_factors, "voom": voom}
+    given = {name: np.asarray(value).tolist() for name, value in given.items() if str(value) != "auto"}
     earlier = read_record(adata, "scale")
-    if layer is None and holds_result(adata, earlier):
-        if scale == "as_is" or (scale == voom == "auto" and _is_current(adata, earlier)):
-            return adata if copy else None
-        layer, scale = earlier["layer"], earlier["scale"] if scale == "auto" else scale
-    if plan := _plan(adata, layer, scale, voom, n_jobs):
-        _apply(adata, plan, layer, n_jobs)
-        logging.getLogger("tsbridge").info("normalize: %s", plan.record["summary"])
+    if request := _request(adata, earlier, given, layer):
+        _normalize(adata, earlier, *request, n_jobs)
     return adata if copy else None
 
 
-def _is_current(adata: AnnData, earlier: Mapping[str, Any]) -> bool:
-    """Factors that were learned from all genes are better than any that a subset of them could give."""
-    if earlier["scale"] != "counts":
-        return True
-    return earlier["samples"] == describe_samples(adata) or adata.n_vars < earlier["n_vars"]
-
-
-def _plan(adata: AnnData, layer: str | None, scale: str, voom: object, n_jobs: int | None) -> Plan | None:
-    """None if X is normalised already, and the user has since worked on it or accepted it."""
-    genes = GeneBlocks.of(get_matrix(adata, layer), n_jobs=n_jobs)
-    looks = detect_scale(genes)
-    earlier = read_record(adata, "scale") if layer is None else {}
-    if scale == "auto" and looks == earlier.get("looks"):
-        scale = "as_is"
-    if looks == "as_is" and "layer" in earlier:
-        if scale in ("auto", "as_is") and voom is not True:
+def _request(
+    adata: AnnData, earlier: Record, given: Options, layer: str | None
+) -> tuple[Options, str | None] | None:
+    """The options and the input to work with, or None if X is as it should be."""
+    remembered = _remembered(earlier)
+    if given.get("scale", earlier.get("scale")) != earlier.get("scale"):
+        remembered = {}
+    for name, rival in (("between", "size_factors"), ("size_factors", "between")):
+        if given.get(name):
+            remembered.pop(rival, None)
+    if layer is not None:
+        return {**remembered, **given} if layer == earlier.get("layer") else given, layer
+    if holds_result(adata, earlier):
+        if given == {"scale": "as_is"} and earlier.get("scale") != "as_is":
             return None
-        raise TsbridgeError(
-            "X was normalised and has been changed since, so it would be logged twice. "
-            f"To start again, pass layer={earlier['layer']!r}."
+        if not given and _is_current(adata, earlier):
+            return None
+        return given if given == {"scale": "as_is"} else {**remembered, **given}, earlier["layer"]
+    if not earlier:
+        return given, None
+    looks = detect_scale(GeneBlocks.of(get_matrix(adata, None)))
+    if "layer" not in earlier:  # X was accepted as it was
+        if looks != "as_is" and earlier.get("looks", "as_is") == "as_is":
+            return given, None
+        # Chosen genes may all move one way, which is no sign of loading.
+        return None if not given and adata.n_vars < earlier.get("n_vars", 0) else ({**remembered, **given}, None)
+    if looks != "as_is" or same_values(adata.X, adata.layers.get(earlier["layer"])):
+        return {**remembered, **given} if same_values(adata.X, adata.layers.get(earlier["layer"])) else given, None
+    if given in ({}, {"scale": "as_is"}, {"voom": False}):
+        return None  # the user has worked on X since
+    raise TsbridgeError(
+        "X was normalised and has been changed since, so it would be logged twice. "
+        f"To start again, pass layer={earlier['layer']!r}."
+    )
+
+
+def _remembered(earlier: Record) -> dict[str, Any]:
+    """A record without options came with the data, or from release 0.1.0, or from studies that were joined."""
+    if "options" in earlier:
+        return json.loads(earlier["options"])
+    return {"scale": earlier["scale"]} if "scale" in earlier else {}
+
+
+def _is_current(adata: AnnData, earlier: Record) -> bool:
+    """Factors that were learned from all genes are better than any that a subset of them could give."""
+    if is_partial(earlier):
+        return False
+    if "samples" not in earlier or adata.n_vars < earlier.get("n_vars", 0):
+        return True
+    return describe_samples(adata).startswith(earlier["samples"])
+
+
+def _normalize(adata: AnnData, earlier: Record, options: Options, layer: str | None, n_jobs: int | None) -> None:
+    matrix = get_matrix(adata, layer)
+    again = layer is not None and layer == earlier.get("layer")
+    as_read = "format" in earlier if again else layer is None or matrix is adata.X
+    genes = GeneBlocks.of(matrix, n_jobs=n_jobs)
+    # Fewer samples or genes must not change what the values are taken for.
+    known = earlier.get("scale") if again and earlier.get("scale") != "as_is" else None
+    reading = read_scale(adata, genes, options, as_read=as_read, known=known)
+    plan = plan_normalization(adata, genes, reading, options)
+    record = _apply(adata, earlier, plan, layer, n_jobs) | {"options": json.dumps(options)}
+    update_record(adata, "scale", record)
+    logging.getLogger("tsbridge").info("normalize: %s", record["summary"])
+    outliers = outlying_samples(adata)
+    update_record(adata, "scale", record | {"outliers": outliers or None})
+    if new := [name for name in outliers if name not in np.atleast_1d(earlier.get("outliers", ""))]:
+        warn(
+            f"Sample {listing(new)} is an outlier: its values or its loading are far from those of the others. "
+            "See tsb.pl.samples, and remove it if it has failed."
         )
-    return plan_normalization(adata, genes, looks, scale, voom)
 
 
-def _apply(adata: AnnData, plan: Plan, layer: str | None, n_jobs: int | None) -> None:
-    earlier, record = read_record(adata, "scale"), dict(plan.record)
-    as_is = record["scale"] == "as_is"
-    if not as_is or layer is not None:
+def _apply(adata: AnnData, earlier: Record, plan: Plan, layer: str | None, n_jobs: int | None) -> dict[str, Any]:
+    record = dict(plan.record)
+    if plan.changes_values or layer is not None:
         make_writable(adata)
     source = get_matrix(adata, layer)
-    weights = None if plan.weigh is None else derive(source, plan.weigh, n_jobs)
-    if not as_is:
-        adata.X = derive(source, log_scale(record, plan.obs), n_jobs)
-        record["layer"] = layer or _keep(adata, record["scale"], source)
+    weights = None if plan.weigh is None else derive(source, plan.weigh, n_jobs, plan.gene_factors)
+    if plan.changes_values:
+        adata.X = derive(source, log_scale(record, plan.obs), n_jobs, plan.gene_factors)
+        record["layer"] = layer or _keep(adata, record["scale"].replace("as_is", "unnormalized"), source)
     elif layer is not None:
         adata.X = source.copy()
-    elif earlier.get("scale") == "as_is":
+    if earlier.get("scale") == record["scale"] == "as_is" and layer in (None, earlier.get("layer")):
         record["weights"] = earlier.get("weights")  # they came with the data
     if earlier.get("scale") == "counts":
         adata.var = adata.var.drop(columns=LOW_EXPRESSION, errors="ignore")
         adata.layers.pop(earlier.get("weights", ""), None)
-    if weights is not None:
-        record["weights"] = _keep(adata, "voom_weights", weights)
+    adata.layers.pop(earlier.get("gene_factors", ""), None)
+    for entry, name, matrix in (
+        ("weights", "voom_weights", weights),
+        ("gene_factors", "gene_factors", plan.gene_factors),
+    ):
+        if matrix is not None:
+            record[entry] = _keep(adata, name, matrix)
     if plan.low_expression is not None:
         adata.var = with_columns(adata.var, {LOW_EXPRESSION: plan.low_expression})
-    is_ours = earlier.get("scale") == "counts"
-    adata.obs = adata.obs.assign(**plan.obs) if is_ours else with_columns(adata.obs, plan.obs)
-    update_record(adata, "scale", record)
+    ours = ["library_size", "norm_factor"] if earlier.get("scale") == "counts" else []
+    ours += ["norm_factor"] if earlier.get("between") in ("median", "own") else []
+    if ours or plan.obs:
+        kept = {name: values for name, values in plan.obs.items() if name in ours}
+        adata.obs = with_columns(
+            adata.obs.drop(columns=set(ours) - set(kept), errors="ignore").assign(**kept), plan.obs
+        )
+    return record
 
 
 def _keep(adata: AnnData, name: str, matrix: Matrix) -> str:

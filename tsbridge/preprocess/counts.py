@@ -1,6 +1,7 @@
 """Which genes have enough reads, and how deep each library really is.
 
 The expression filter is that of Chen, Lun and Smyth (2016); TMM is Robinson and Oshlack's (2010).
+Where the `genes` have weights, those are factors for each gene and sample, which divide the counts.
 """
 
 from collections.abc import Callable, Iterator
@@ -39,8 +40,8 @@ def tmm_factors(genes: GeneBlocks, libraries: Floats) -> Floats:
     return np.exp2(logs - logs.mean())
 
 
-def _sample_sums(counts: Floats, _: None) -> Floats:
-    return np.nansum(counts, axis=1)[None]
+def _sample_sums(counts: Floats, gene_factors: Floats | None) -> Floats:
+    return np.nansum(_by_gene(counts, gene_factors), axis=0)[None]
 
 
 def _expressed(counts: Floats, _: None, libraries: Floats, needed: float) -> Bools:
@@ -48,8 +49,8 @@ def _expressed(counts: Floats, _: None, libraries: Floats, needed: float) -> Boo
     return (enough.sum(axis=0) >= needed - 1e-8) & (np.nansum(counts, axis=0) >= MIN_TOTAL)
 
 
-def _by_gene(counts: Floats, _: None) -> Floats:
-    return counts.T
+def _by_gene(counts: Floats, gene_factors: Floats | None) -> Floats:
+    return (counts if gene_factors is None else counts / gene_factors).T
 
 
 @contextmanager

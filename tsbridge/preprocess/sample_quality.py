@@ -5,10 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import linalg
 
-from tsbridge._types import Bools, Floats
+from tsbridge._types import Bools, Floats, Ints
+
+from .quantiles import row_medians, row_quantiles
 
 QUANTILES = (0.05, 0.25, 0.5, 0.75, 0.95)
 _MAD_TO_SD = 1.4826
+_NEGLIGIBLE = 0.01
 
 
 @dataclass(frozen=True)
@@ -26,10 +29,16 @@ class SampleQuality:
     """The share of variance along each of the two components."""
 
 
-def assess_samples(values: Floats) -> SampleQuality:
-    """`values` is samples x genes, and each gene has a value in some sample."""
+def find_outliers(values: Floats, cell: Ints) -> Bools:
+    """The `outlier` of `assess_samples`, without the cost of the rest."""
     seen = ~np.isnan(values)
-    relative = values - _row_quantiles(values.T, (0.5,))[:, 0]
+    return _outlying(_neighbour_distance(np.where(seen, values, 0), seen.astype(np.float64)), cell)
+
+
+def assess_samples(values: Floats, cell: Ints) -> SampleQuality:
+    """`values` is samples x genes, and each gene has a value in some sample. A `cell` holds replicates."""
+    seen = ~np.isnan(values)
+    relative = values - row_medians(values.T)
     filled = np.where(seen, relative, 0)
     distance = _neighbour_distance(filled, seen.astype(np.float64))
     centred = filled - filled.mean(axis=0)
@@ -40,20 +49,12 @@ def assess_samples(values: Floats) -> SampleQuality:
     signs = np.sign(axes[np.abs(axes).argmax(axis=0), [0, 1]])
     return SampleQuality(
         missing=1 - seen.mean(axis=1),
-        relative=_row_quantiles(relative, QUANTILES),
+        relative=row_quantiles(relative, QUANTILES),
         distance=distance,
-        outlier=~(distance <= _outlier_limit(distance[~np.isnan(distance)])),
+        outlier=_outlying(distance, cell),
         components=axes * signs * np.sqrt(variances / values.shape[1]),
         explained=variances / (products.trace() or 1),
     )
-
-
-def _row_quantiles(values: Floats, levels: tuple[float, ...]) -> Floats:
-    """As np.nanquantile, which loops over rows in Python. Sorting puts NaN last."""
-    ordered = np.sort(values, axis=1)
-    rank = np.outer((~np.isnan(values)).sum(axis=1) - 1, levels)
-    below, above = (np.take_along_axis(ordered, side(rank).astype(int), axis=1) for side in (np.floor, np.ceil))
-    return below + (above - below) * (rank % 1)
 
 
 def _neighbour_distance(filled: Floats, seen: Floats) -> Floats:
@@ -65,9 +66,23 @@ def _neighbour_distance(filled: Floats, seen: Floats) -> Floats:
     return np.sqrt(np.sort(between, axis=1)[:, : min(2, len(between) - 1)].mean(axis=1))
 
 
-def _outlier_limit(distance: Floats) -> float:
-    """Far out among the samples, and also large in itself."""
-    if not len(distance):
-        return 0.0
+def _outlying(distance: Floats, cell: Ints) -> Bools:
+    """Far out among all samples, and among the replicates too: a time at which all differ has no outlier."""
+    if np.isnan(distance).all():
+        return np.isnan(distance)
+    outlier = ~(distance <= _limit(distance[~np.isnan(distance)]))
+    for sample in np.flatnonzero(outlier & ~np.isnan(distance)):
+        replicates = np.delete(distance, sample)[np.delete(cell, sample) == cell[sample]]
+        outlier[sample] = (distance[sample] > 1.5 * replicates).sum() > len(replicates) / 2
+    return outlier
+
+
+def _limit(distance: Floats) -> float:
     typical = np.median(distance)
-    return float(max(1.5 * typical, typical + 5 * _MAD_TO_SD * np.median(np.abs(distance - typical))))
+    return float(max(_NEGLIGIBLE, 1.5 * typical, typical + 5 * _MAD_TO_SD * np.median(np.abs(distance - typical))))
+
+
+def outlying_shifts(shift: Floats) -> Bools:
+    """Samples whose loading is twofold from the usual, and far outside the others' range."""
+    distance = np.abs(shift - np.median(shift))
+    return distance > max(1, _limit(distance) * 2)

@@ -7,7 +7,7 @@ import numpy as np
 from tsbridge._blocks import GeneBlocks
 from tsbridge._types import Floats
 
-from .log_scale import LogScale
+from .log_scale import voom_log_cpm
 
 
 @dataclass(frozen=True)
@@ -21,9 +21,10 @@ class Voom:
     root_sd: Floats
     """The trend: the square root of the residual SD, at rising `log_counts`."""
 
-    def __call__(self, counts: Floats) -> Floats:
-        fitted = self.basis @ (self.basis.T @ _log_cpm(counts, self.libraries))
-        fitted += np.log2((self.libraries[:, None] + 1) / 1e6)
+    def __call__(self, counts: Floats, gene_factors: Floats | None = None) -> Floats:
+        libraries = _per_gene(self.libraries, gene_factors)
+        fitted = self.basis @ (self.basis.T @ _log_cpm(counts, libraries))
+        fitted += np.log2((libraries + 1) / 1e6)
         weights = np.interp(fitted, self.log_counts, self.root_sd)
         weights *= weights
         weights *= weights
@@ -31,6 +32,7 @@ class Voom:
 
 
 def fit_voom(genes: GeneBlocks, libraries: Floats, basis: Floats) -> Voom:
+    """The weights of `genes`, if it has any, are factors on the library sizes."""
     from statsmodels.nonparametric.smoothers_lowess import lowess
 
     mean, root_sd = genes.map(_mean_and_root_sd, libraries, basis).T
@@ -43,9 +45,13 @@ def fit_voom(genes: GeneBlocks, libraries: Floats, basis: Floats) -> Voom:
     return Voom(libraries, basis, x[corner], y[corner])
 
 
+def _per_gene(libraries: Floats, gene_factors: Floats | None) -> Floats:
+    return libraries[:, None] if gene_factors is None else libraries[:, None] * gene_factors
+
+
 def _log_cpm(counts: Floats, libraries: Floats) -> Floats:
     """A missing count takes its gene's mean, so that one projection serves all genes."""
-    values = LogScale.voom(libraries)(counts)
+    values = voom_log_cpm(counts, libraries)
     missing = np.isnan(values)
     if missing.any():
         means = np.nansum(values, axis=0) / np.maximum((~missing).sum(axis=0), 1)
@@ -53,8 +59,8 @@ def _log_cpm(counts: Floats, libraries: Floats) -> Floats:
     return values
 
 
-def _mean_and_root_sd(counts: Floats, _: None, libraries: Floats, basis: Floats) -> Floats:
-    values = _log_cpm(counts, libraries)
+def _mean_and_root_sd(counts: Floats, gene_factors: Floats | None, libraries: Floats, basis: Floats) -> Floats:
+    values = _log_cpm(counts, _per_gene(libraries, gene_factors))
     residuals = values - basis @ (basis.T @ values)
     variance = np.einsum("ij,ij->j", residuals, residuals) / (len(basis) - basis.shape[1])
     return np.column_stack([values.mean(axis=0), variance**0.25])

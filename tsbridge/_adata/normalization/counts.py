@@ -1,0 +1,76 @@
+"""The plan for counts: the filter, the library sizes and the weights."""
+
+import numpy as np
+from anndata import AnnData
+
+from tsbridge._adata.count_design import count_design
+from tsbridge._adata.design import has_design
+from tsbridge._blocks import GeneBlocks
+from tsbridge._errors import TsbridgeError, listing, warn
+from tsbridge._types import Floats
+from tsbridge.preprocess.counts import expressed, library_sizes, tmm_factors
+from tsbridge.preprocess.voom import fit_voom
+
+from .plan import Options, Plan
+from .scale import Reading
+from .size_factors import Factors, geometric_mean
+
+VOOM_PAST_RATIO = 3
+MIN_GENES_FOR_VOOM = 20
+
+
+def plan_counts(
+    adata: AnnData, genes: GeneBlocks, reading: Reading, own: Factors | None, options: Options
+) -> Plan:
+    if (negative := reading.tally.lowest < 0).any():
+        samples = listing(adata.obs_names[negative])
+        raise TsbridgeError(f"Counts cannot be negative, and sample {samples} has negative values.")
+    if options.get("between"):
+        raise TsbridgeError(
+            "between= is not for counts, which get TMM factors. For intensities, pass scale='linear'."
+        )
+    if len(reading.missing):
+        counts = genes.read()[0]
+        genes = GeneBlocks.of(np.where(np.isin(counts, reading.missing), np.nan, counts), n_jobs=genes.n_jobs)
+    design = count_design(adata)
+    kept = expressed(genes, _with_reads(adata, reading.tally.total), design.smallest_cell)
+    if not kept.any():
+        raise TsbridgeError(
+            "No gene has about 10 reads in enough samples. If these are single cells, sum them with "
+            "tsb.pp.pseudobulk first; if they are not counts, pass another scale=."
+        )
+    gene_factors = None if own is None else own.genes
+    genes = GeneBlocks.of(genes.matrix, gene_factors, n_jobs=genes.n_jobs).select(kept)
+    sizes = _with_reads(adata, library_sizes(genes))
+    if own is None or own.samples is None:
+        factors, how = tmm_factors(genes, sizes), "TMM" if own is None else "transcript lengths, TMM"
+    else:
+        factors = own.samples / sizes * (1 if own.in_reads else geometric_mean(sizes))
+        how = f"size factors from {own.name!r}"
+    possible = genes.n_genes >= MIN_GENES_FOR_VOOM and design.basis.shape[1] < adata.n_obs
+    if options.get("voom") and not possible:
+        raise TsbridgeError(f"voom needs {MIN_GENES_FOR_VOOM} expressed genes and some replication.")
+    weighted = bool(options.get("voom", possible and sizes.max() > VOOM_PAST_RATIO * sizes.min()))
+    if not has_design(adata):
+        warn(
+            "No design is declared, so a gene must be expressed in most samples to be kept. "
+            "Call tsb.pp.setup, then tsb.pp.normalize again."
+        )
+    summary = (
+        f"counts, {genes.n_genes:,} of {adata.n_vars:,} genes expressed, {how}, log2 CPM"
+        f"{' with voom weights' if weighted else ''} (library sizes differ {sizes.max() / sizes.min():.1f}-fold)"
+    )
+    record = {"scale": "counts", "voom": weighted, "mean_library": float(np.mean(sizes * factors))}
+    return Plan(
+        record | {"summary": summary, "size_factors": own and own.name},
+        obs={"library_size": sizes, "norm_factor": factors},
+        gene_factors=gene_factors,
+        weigh=fit_voom(genes, sizes * factors, design.basis) if weighted else None,
+        low_expression=~kept,
+    )
+
+
+def _with_reads(adata: AnnData, sizes: Floats) -> Floats:
+    if not sizes.all():
+        raise TsbridgeError(f"Sample {listing(adata.obs_names[sizes == 0])} has no reads. Remove it first.")
+    return sizes

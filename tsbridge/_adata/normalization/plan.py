@@ -1,0 +1,86 @@
+"""What normalisation will write, and whether X still is what it wrote."""
+
+import hashlib
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+
+from tsbridge._adata.record import read_record
+from tsbridge._adata.replicates import replicate_cells
+from tsbridge._blocks import GeneBlocks
+from tsbridge._types import Bools, Floats, Matrix
+from tsbridge.preprocess.log_scale import LogScale
+
+Options = Mapping[str, Any]
+"""The arguments of `pp.normalize` that are not "auto"."""
+
+
+@dataclass(frozen=True)
+class Plan:
+    record: Mapping[str, Any]
+    obs: Mapping[str, Floats] = field(default_factory=dict)
+    gene_factors: Matrix | None = None
+    weigh: Callable[..., Floats] | None = None
+    low_expression: Bools | None = None
+
+    @property
+    def changes_values(self) -> bool:
+        untouched = not self.obs and self.gene_factors is None and "missing" not in self.record
+        return self.record["scale"] != "as_is" or not untouched
+
+
+def log_scale(record: Mapping[str, Any], obs: pd.DataFrame | Mapping[str, Floats]) -> LogScale:
+    """The function that a record stands for."""
+    missing = np.atleast_1d(record.get("missing", []))
+    if record["scale"] == "counts":
+        libraries = np.asarray(obs["library_size"] * obs["norm_factor"], dtype=np.float64)[:, None]
+        return LogScale(
+            "counts", libraries, missing, mean_library=None if record["voom"] else record["mean_library"]
+        )
+    factors = np.asarray(obs["norm_factor"] if record.get("between") in ("median", "own") else [1.0])[:, None]
+    if record["scale"] == "linear":
+        return LogScale("linear", factors, missing, record["offset"], record["floor"])
+    return LogScale(record["scale"], factors, missing, floor=record.get("floor", -np.inf))
+
+
+def holds_result(adata: AnnData, earlier: Mapping[str, Any]) -> bool:
+    """Whether X is still what an earlier call made of its input. The user may have replaced it since."""
+    if adata.X is None or earlier.get("layer", "") not in adata.layers:
+        return False
+    spread = slice(None, None, adata.n_vars // 1000 + 1) if isinstance(adata.X, np.ndarray) else slice(1000)
+    now = GeneBlocks.of(adata.X).select(spread).read()[0]
+    factors = adata.layers.get(earlier.get("gene_factors", ""))
+    before = GeneBlocks.of(adata.layers[earlier["layer"]], factors).select(spread).read()
+    try:
+        if np.allclose(now, log_scale(earlier, adata.obs)(*before), atol=1e-4, equal_nan=True):
+            return True
+    except KeyError:
+        pass
+    # Concatenation keeps only what the studies' records share. Each sample is then still in its input's order.
+    return is_partial(earlier) and not np.array_equal(now, before[0]) and _same_order(now, before[0], earlier)
+
+
+def is_partial(record: Mapping[str, Any]) -> bool:
+    needed = {"counts": {"voom", "mean_library", "samples"}, "linear": {"offset", "floor"}}
+    keys = needed.get(record.get("scale", ""), set()) | {"scale"} | ({"samples"} if "options" in record else set())
+    return not keys <= set(record)
+
+
+def _same_order(now: Floats, before: Floats, record: Mapping[str, Any]) -> bool:
+    if "gene_factors" in record:
+        return True
+    steps = np.diff(np.take_along_axis(now, np.argsort(before, axis=1), axis=1), axis=1)
+    return not (steps < -1e-4).any() or not (steps > 1e-4).any()
+
+
+def describe_samples(adata: AnnData) -> str:
+    """What the filter, the factors and the weights depend on, beside the values."""
+    design = read_record(adata, "design")
+    names = [str(name) for role in sorted(design) for name in np.atleast_1d(design[role])]
+    rows = sorted(zip(adata.obs_names, replicate_cells(adata)[0].tolist(), strict=True))
+    digest = hashlib.sha256(repr(rows).encode()).hexdigest()[:12]
+    return ", ".join([f"{adata.n_obs} samples", *names, digest])
