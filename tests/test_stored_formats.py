@@ -39,6 +39,6 @@ def test_format_1_keeps_its_numbers_and_goes_stale_where_that_can_be_seen():
     pd.testing.assert_frame_equal(tsb.get.results(adata, "quadratic", "treated"), raw.varm["quadratic_treated"])
     with pytest.raises(tsb.StaleResultError, match="samples have been removed"):
         tsb.get.results(adata[1:], "quadratic")
-    tsb.pp.setup(adata, time="time", group="group")
+    tsb.pp.setup(adata, time="time", group="group", independent=True)
     with pytest.raises(tsb.StaleResultError, match="design has changed"):
         tsb.get.results(adata, "quadratic")

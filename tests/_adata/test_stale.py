@@ -69,7 +69,7 @@ CHANGES = {
     r"\('time": lambda a: with_obs(a, time=swapped(a.obs["time"], 0, 3)),
     "'group'": lambda a: with_obs(a, group=swapped(a.obs["group"], 0, 12)),
     "'subject'": lambda a: with_obs(a, subject=swapped(a.obs["subject"], 1, 5)),
-    "covariate rin": lambda a: with_obs(a, rin=a.obs["rin"] ** 2),
+    "slope rin": lambda a: with_obs(a, rin=a.obs["rin"] ** 2),
     "design has": lambda a: tsb.pp.setup(a, time="time", subject="subject", group="group", copy=True),
     "values have": lambda a: with_x(a, a.X[::-1].copy()),
     "the values": lambda a: one_value(a, a.X, a.X[7, 33] + 0.01),

@@ -1,6 +1,6 @@
 """The design as the expression filter and voom see it: one row for each row of `.obs`."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from anndata import AnnData
@@ -24,7 +24,7 @@ class CountDesign:
 def count_design(adata: AnnData) -> CountDesign:
     if not has_design(adata):
         return CountDesign(adata.n_obs, orthonormal_basis(np.ones((adata.n_obs, 1))))
-    study = whole_study(adata.obs, read_design(adata))
+    study = whole_study(adata.obs, replace(read_design(adata), empty=()))
     layout = study.layout
     repeats = 1 if study.replicates is None else np.diff(study.replicates.indptr)
     sample = np.repeat(np.arange(layout.n_samples), repeats)[np.argsort(study.rows)]

@@ -1,8 +1,6 @@
 """The rows of `.obs` as time courses: one for each group, with technical replicates joined."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -15,10 +13,7 @@ from tsbridge._types import Bools, Ints
 from tsbridge.linear.layout import Layout
 
 from .covariates import encode_covariate, usable_covariates
-from .design import Design, read_design, resolve_design, store_design
-from .record import read_record
-from .slots import outdate_format_1
-from .times import parse_times
+from .design import Design, group_labels, read_design, sample_times
 
 MAX_TECHNICAL_REPLICATES = 10
 
@@ -47,23 +42,6 @@ class Course:
         return replace(genes, rows=self.rows, replicates=self.replicates)
 
 
-def declare_design(adata: AnnData, **columns: Any) -> None:
-    """Check a design against the samples, then store it."""
-    design = resolve_design(adata.obs, **columns)
-    courses = split_courses(adata.obs, design)
-    if design.baseline is not None and design.baseline not in set(adata.obs[design.group].astype(str)):
-        known = listing((course.group for course in courses), most=20)
-        raise TsbridgeError(f"baseline={design.baseline!r} is not among the groups: {known}.")
-    earlier = read_record(adata, "design")
-    store_design(adata, design)
-    if earlier and _roles(earlier) != _roles(read_record(adata, "design")):
-        outdate_format_1(adata, "the design has changed")
-
-
-def _roles(design: Mapping[str, Any]) -> dict[str, list[str]]:
-    return {role: np.atleast_1d(names).tolist() for role, names in design.items()}
-
-
 def read_courses(adata: AnnData) -> list[Course]:
     return split_courses(adata.obs, read_design(adata))
 
@@ -79,16 +57,19 @@ def split_courses(obs: pd.DataFrame, design: Design) -> list[Course]:
     return [samples.course(label, shared | (samples.group == label)) for label in labels]
 
 
-def group_labels(obs: pd.DataFrame, design: Design) -> list[str]:
-    """The groups that have samples, in order of category or name, without the baseline."""
-    if design.group is None:
-        return []
-    return [label for label in obs[design.group].sort_values().astype(str).unique() if label != design.baseline]
-
-
 def whole_study(obs: pd.DataFrame, design: Design) -> Course:
     """All groups as one course, each baseline sample once."""
     return _Samples(obs, design).course(None, np.ones(len(obs), dtype=bool))
+
+
+def visit_codes(obs: pd.DataFrame, design: Design) -> Ints:
+    """Rows of one subject, time and group get one code."""
+    subject, group = _labels(obs, design.subject, design.group)
+    return rank_rows(subject, sample_times(obs, design), group)
+
+
+def _labels(obs: pd.DataFrame, *names: str | None) -> list[np.ndarray | None]:
+    return [None if name is None else obs[name].astype(str).to_numpy(dtype=str) for name in names]
 
 
 def _in_group(group: str | None) -> str:
@@ -106,23 +87,24 @@ class _Samples:
         if design.baseline is not None and design.group is None:
             raise TsbridgeError("baseline= is the label of a group, so it needs group= too.")
         self.name = obs.index.to_numpy(dtype=str)
-        self.time = parse_times(obs[design.time], design.time_unit)[0]
-        self.subject, self.group, technical = (
-            None if name is None else obs[name].astype(str).to_numpy(dtype=str)
-            for name in (design.subject, design.group, design.technical)
-        )
-        self.covariates = [(name, encode_covariate(obs[name])) for name in design.covariates]
-        visit = _rank_rows(self.subject, self.time, self.group)
-        if technical is not None:
+        self.time = sample_times(obs, design)
+        self.has_values = ~obs.index.isin(design.empty)
+        self.subject, self.group, technical = _labels(obs, design.subject, design.group, design.technical)
+        self.covariates = [
+            (name, encode_covariate(obs[name], factor=design.takes_as_factor(obs, name)))
+            for name in design.covariates
+        ]
+        visit = rank_rows(self.subject, self.time, self.group)
+        if technical is not None and design.technical != design.subject:
             _require_one_visit(technical, visit, str(design.technical))
         if self.subject is not None:
             self.sample = visit
         else:
-            self.sample = _rank_rows(visit, self.name if technical is None else technical)
+            self.sample = rank_rows(visit, self.name if technical is None else technical)
         self._refuse_single_cells()
 
     def course(self, group: str | None, chosen: Bools) -> Course:
-        rows = np.flatnonzero(chosen)
+        rows = np.flatnonzero(chosen & self.has_values)
         rows = rows[np.lexsort((self.name[rows], self.sample[rows]))]
         _, starts, counts = np.unique(self.sample[rows], return_index=True, return_counts=True)
         first = rows[starts]
@@ -147,7 +129,7 @@ class _Samples:
             )
 
 
-def _rank_rows(*columns: np.ndarray | None) -> Ints:
+def rank_rows(*columns: np.ndarray | None) -> Ints:
     """Equal rows get equal codes, which rise in the order of the columns."""
     rank: Ints = np.zeros(1, dtype=np.intp)
     for column in columns:

@@ -22,6 +22,8 @@ from tsbridge.inference.switches import SWITCHES, absent_times, find_switches
 from tsbridge.linear.layout import Layout
 
 from .courses import Course, read_courses
+from .design import read_design
+from .design_checks import require_sound_design
 from .expression import Screen, gene_blocks, gene_mask, screen_genes, weights_layer
 from .family import Family, widest_family
 from .options import copy_of
@@ -112,6 +114,7 @@ def run_gene_test(
     require_free_key(adata, key)
     if n_tests is not None and (not isinstance(n_tests, Integral) or n_tests < 1):
         raise TsbridgeError(f"n_tests={n_tests!r} must be a positive whole number.")
+    require_sound_design(adata.obs, read_design(adata))
     courses = read_courses(adata) if courses is None else courses
     _suggest_baseline(courses)
     skipped: dict[str, str] = {}

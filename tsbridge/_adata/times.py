@@ -1,6 +1,7 @@
 """A column of times, as numbers, as labels with units or as dates."""
 
 import re
+from collections.abc import Sequence
 from functools import reduce
 
 import numpy as np
@@ -9,43 +10,33 @@ import pandas as pd
 from tsbridge._errors import TsbridgeError, listing
 from tsbridge._types import Floats
 
-SECONDS = {"s": 1, "min": 60, "h": 3600, "d": 86400, "week": 604800, "month": 2629800, "year": 31557600}
-_SPELLINGS = {
-    "s": "s sec secs second seconds",
-    "min": "min mins minute minutes",
-    "h": "h hr hrs hour hours hpi hpf",
-    "d": "d day days dpi dpf",
-    "week": "w wk wks week weeks",
-    "month": "mo month months",
-    "year": "y yr yrs year years",
-}
-_UNITS = {spelling: unit for unit, spellings in _SPELLINGS.items() for spelling in spellings.split()}
-_LABEL = re.compile(r"(?:([a-z]+)[ _.]?\s*)?([-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?)[ _-]?\s*([a-z]+)?\.?")
-_DECIMAL_COMMA = re.compile(r"(?<=\d),(?=\d)(?!\d{3}(?!\d))")
+from .time_labels import SECONDS, read_labels, unit_name
+
 _DATE = re.compile(r"\d{1,4}([-/. ])(?:\d{1,2}|[A-Za-z]{3,9})\1\d{1,4}|[A-Za-z]{3,9} \d{1,2}, \d{4}")
 _COMPACT_DATE = re.compile(r"(?:19|20)\d\d(?:0[1-9]|1[0-2])(?:0[1-9]|[12]\d|3[01])(?:\.0)?")
-_HYPHENATED = re.compile(r"\s*[A-Za-z]+-\d")
 _DATE_FORMATS = (
     *("ISO8601", "%d/%m/%Y", "%m/%d/%Y", "%d-%m-%Y", "%m-%d-%Y", "%d.%m.%Y"),
     *("%d %b %Y", "%d %B %Y", "%d-%b-%Y", "%d-%b-%y", "%b %d, %Y", "%B %d, %Y"),
 )
 
 
-def parse_times(column: pd.Series, unit: str | None) -> tuple[Floats, str | None]:
+def parse_times(column: pd.Series, unit: str | None, labels: Sequence[str] = ()) -> tuple[Floats, str | None]:
     """Times and their unit. Plain numbers are taken to be in `unit`; labels are converted to it."""
-    unit = None if unit is None else _unit(unit)
-    if holds_dates(column):
+    unit = None if unit is None else unit_name(unit)
+    if labels:
+        times, unit = read_labels(column, unit, labels)
+    elif holds_dates(column):
         raise TsbridgeError(
             f"Column {column.name!r} holds dates. Give the time since the start, or let tsb.read or "
             "tsb.from_matrix work it out."
         )
-    if column.dtype.kind in "iuf":
+    elif column.dtype.kind in "iuf":
         times = column.to_numpy(dtype=np.float64)
     elif column.dtype.kind == "m":
         unit = unit or "h"
         times = column.dt.total_seconds().to_numpy() / SECONDS[unit]
     else:
-        times, unit = _parse_labels(column, unit)
+        times, unit = read_labels(column, unit, ())
     if not np.isfinite(times).all():
         samples = listing(column.index[~np.isfinite(times)])
         raise TsbridgeError(f"Column {column.name!r} has an infinite time for sample {samples}.")
@@ -99,60 +90,10 @@ def time_since(dates: pd.Series, subjects: pd.Series | None, since: str | None, 
             "count from each one's first sample, or since='study'; or give the time since the start."
         )
     elapsed = dates - (own if since == "subject" else dates.min())
-    return elapsed.dt.total_seconds().to_numpy() / SECONDS[_unit(unit)]
+    return elapsed.dt.total_seconds().to_numpy() / SECONDS[unit_name(unit)]
 
 
 def _read_dates(text: pd.Series, form: str) -> pd.Series:
     clocks = [""] if form == "ISO8601" else ["", " %H:%M", " %H:%M:%S"]
     tries = [pd.to_datetime(text, format=form + clock, errors="coerce", utc=True) for clock in clocks]
     return reduce(pd.Series.fillna, tries)
-
-
-def _unit(spelling: str) -> str:
-    if str(spelling).lower() not in _UNITS:
-        raise TsbridgeError(f"time_unit={spelling!r} is not one of {listing(SECONDS, most=7)}.")
-    return _UNITS[spelling.lower()]
-
-
-def _parse_labels(column: pd.Series, unit: str | None) -> tuple[Floats, str | None]:
-    codes, labels = pd.factorize(column.astype(str))
-    parsed = [_parse_label(label) for label in labels]
-    units = {pair[1] for pair in parsed if pair and pair[1]}
-    for code, pair in enumerate(parsed):
-        where = f"Column {column.name!r}, sample {column.index[np.argmax(codes == code)]!r}"
-        if pair is None:
-            raise TsbridgeError(
-                f"{where}: cannot read {labels[code]!r} as a time. Give the time since the start, "
-                "as a number or a label such as '30 min', '2h' or 'day 3'."
-            )
-        if units and pair[1] is None and pair[0] != 0:
-            raise TsbridgeError(f"{where}: {labels[code]!r} has no unit, while other times have one.")
-    if max((pair[0] for pair in parsed if pair), default=0) <= 0:
-        _refuse_hyphens(labels, column.name)
-    if units and unit is None:
-        unit = units.pop() if len(units) == 1 else "h"
-    numbers = [n * SECONDS[own] / SECONDS[unit] if own and unit else n for n, own in filter(None, parsed)]
-    # Rounding makes "6 min" and "0.1 h" one time.
-    return np.array([float(f"{number:.12g}") for number in numbers])[codes], unit
-
-
-def _refuse_hyphens(labels: pd.Index, name: object) -> None:
-    """With no time above 0 beside it, 'day-3' is likelier day 3, and a minus would turn the course round."""
-    if hyphenated := list(filter(_HYPHENATED.match, labels)):
-        raise TsbridgeError(
-            f"Column {name!r}: in {hyphenated[-1]!r}, '-' could be a hyphen or a minus sign. "
-            "Write times as 'day 3' or 'day -3'."
-        )
-
-
-def _parse_label(label: str) -> tuple[float, str | None] | None:
-    match = _LABEL.fullmatch(_DECIMAL_COMMA.sub(".", label.strip().lower()))
-    if match is None:
-        return None
-    before, number, after = match.groups()
-    if after and before in ("t", "time"):
-        before = None  # "T30min" is a time, but "T3" may be only a rank
-    word = before or after
-    if (before and after) or (word and word not in _UNITS):
-        return None
-    return float(number), _UNITS[word] if word else None

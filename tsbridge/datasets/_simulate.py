@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from tsbridge._adata.courses import declare_design
+from tsbridge._adata.declare import declare_design
 from tsbridge._errors import TsbridgeError, require_choice
 from tsbridge._types import Seed
 from tsbridge.linear.layout import Layout

@@ -6,8 +6,7 @@ from typing import Literal, Self
 import numpy as np
 from anndata import AnnData
 
-from tsbridge._adata.design import read_design
-from tsbridge._adata.times import parse_times
+from tsbridge._adata.design import read_design, sample_times
 from tsbridge._errors import require_choice
 from tsbridge._types import Floats
 from tsbridge.curves.time_scale import auto_shift
@@ -32,7 +31,7 @@ class TimeAxis:
         """ "auto" takes the logarithm when that spreads out times that would crowd together."""
         require_choice("spacing", spacing, ("auto", "linear", "log"))
         design = read_design(adata)
-        times = np.unique(parse_times(adata.obs[design.time], design.time_unit)[0])
+        times = np.unique(sample_times(adata.obs, design))
         linear = cls(times, design.time_unit)
         if spacing == "linear" or len(times) < 3:
             return linear

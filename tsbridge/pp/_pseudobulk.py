@@ -6,9 +6,10 @@ import pandas as pd
 from anndata import AnnData
 from scipy import sparse
 
-from tsbridge._adata.courses import declare_design
+from tsbridge._adata.declare import declare_design
+from tsbridge._adata.design import declared_arguments
 from tsbridge._adata.expression import get_matrix
-from tsbridge._adata.record import read_record, update_record
+from tsbridge._adata.record import update_record
 from tsbridge._errors import TsbridgeError, listing, warn
 from tsbridge._types import Floats, Ints, Matrix
 from tsbridge.io.assemble import constant_within, numbered
@@ -53,7 +54,7 @@ def pseudobulk(
     Samples x genes, or with ``by`` a dict of them by cell type. ``.obs`` has ``n_cells`` and every column
     that is the same for all cells of a sample. Call :func:`tsbridge.pp.normalize` next.
     """
-    roles: Mapping[str, Any] = given_design(design) or given_design(read_record(adata, "design"))
+    roles: Mapping[str, Any] = given_design(design) or given_design(declared_arguments(adata))
     keys = [sample] if isinstance(sample, str) else list(sample)
     matrix = get_matrix(adata, layer)
     _require_columns(adata.obs, keys, by)

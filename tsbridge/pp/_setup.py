@@ -1,8 +1,9 @@
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 from anndata import AnnData
 
-from tsbridge._adata.courses import declare_design
+from tsbridge._adata.declare import declare_design
 from tsbridge._adata.options import copy_of
 
 
@@ -16,6 +17,10 @@ def setup(
     technical: str | None = None,
     baseline: str | None = None,
     time_unit: str | None = None,
+    time_labels: Mapping[Any, float | str] | Sequence[Any] | None = None,
+    factors: str | Sequence[str] = (),
+    slopes: str | Sequence[str] = (),
+    independent: bool = False,
     copy: bool = False,
 ) -> AnnData | None:
     """Declare which columns of ``.obs`` hold the design.
@@ -25,19 +30,28 @@ def setup(
     adata
         Samples x genes.
     time
-        Numbers, or labels with units such as ``"30 min"``, ``"2h"`` and ``"day 3"``.
+        Numbers, or labels such as ``"30 min"``, ``"day 3"``, ``"ZT4"`` and ``"E14.5"``, or an ordered categorical
+        of stages.
     subject
         Who or what was sampled repeatedly. Leave it out for independent replicates.
     group
         Treatments or strains. Each test then runs once for each group.
     covariates
-        Columns to adjust for. A numeric column is a slope, and any other a factor.
+        Columns to adjust for. Labels and a few repeated whole numbers are factors, and other numbers slopes.
     technical
-        Rows that share this label are averaged, as are rows that share a subject, group and time.
+        Rows that share this label are averaged. So are a subject's rows in one group at one time, unless a
+        column tells them apart; name the subject column here to average them even then.
     baseline
         The group label of samples that start every group.
     time_unit
         The unit of the results. By default it is that of the labels, or hours if they are mixed.
+    time_labels
+        Times for labels, such as ``{"Baseline": 0, "Discharge": 14}``. A list gives an order alone.
+    factors, slopes
+        Covariates to take as a factor, or as a slope, whatever their values look like.
+    independent
+        Each row is a specimen of its own. Otherwise, without ``subject``, a column whose labels mark alike
+        samples is taken as the subjects or the technical replicates, with a notice.
     copy
         Return a copy and leave ``adata`` as it is.
 
@@ -55,5 +69,9 @@ def setup(
         technical=technical,
         baseline=baseline,
         time_unit=time_unit,
+        time_labels=time_labels,
+        factors=factors,
+        slopes=slopes,
+        independent=independent,
     )
     return adata if copy else None

@@ -3,9 +3,10 @@
 import pandas as pd
 from anndata import AnnData
 
-from tsbridge._adata.courses import whole_study
-from tsbridge._adata.design import read_design
+from tsbridge._adata.courses import Course, whole_study
+from tsbridge._adata.design import Design, as_names, group_labels, read_design
 from tsbridge._adata.record import read_record
+from tsbridge._errors import listing
 from tsbridge.pl._time_axis import format_time
 
 _MOST_LISTED = 12
@@ -14,27 +15,59 @@ _MOST_LISTED = 12
 def describe_design(adata: AnnData) -> dict[str, str]:
     design = read_design(adata)
     study = whole_study(adata.obs, design)
-    n_samples, times = study.layout.n_samples, study.layout.times
-    averaged = f", averaged from {adata.n_obs:,} technical replicates" if n_samples < adata.n_obs else ""
+    lines = {
+        "Genes": f"{adata.n_vars:,}",
+        "Samples": _samples(study, design),
+        "Times": _times(study, design),
+        "Subjects": _subjects(study, design),
+    }
+    if study.groups is not None:
+        sizes = pd.Series(study.groups).value_counts()
+        lines["Groups"] = ", ".join(
+            f"{group} ({sizes[group]:,} samples)" for group in group_labels(adata.obs, design)
+        )
+        if design.baseline in sizes:
+            lines["Baseline"] = f"{design.baseline} ({sizes[design.baseline]:,} samples), shared by all groups"
+    if design.covariates:
+        lines["Covariates"] = ", ".join(_covariate(adata.obs, design, name) for name in design.covariates)
+    scale = read_record(adata, "scale")
+    lines["Normalisation"] = scale.get("summary", "none recorded")
+    if outliers := [name for name in as_names(scale.get("outliers")) if name in adata.obs_names]:
+        lines["Outliers"] = f"{listing(outliers, _MOST_LISTED)}: unlike their replicates, and kept in the analysis"
+    return lines
+
+
+def _samples(study: Course, design: Design) -> str:
+    text = f"{study.layout.n_samples:,}"
+    if study.replicates is not None:
+        text += f", averaged from {len(study.rows):,} technical replicates{_inferred(design, 'technical')}"
+    return text + (f"; {listing(design.empty)} left out, with no values" if design.empty else "")
+
+
+def _times(study: Course, design: Design) -> str:
+    times = study.layout.times
+    if design.ordinal:
+        return f"{', '.join(design.stages[int(rank)] for rank in times)} (only their order is known)"
     listed = ", ".join(map(format_time, times))
     if len(times) > _MOST_LISTED:
         listed = f"{len(times):,} from {format_time(times[0])} to {format_time(times[-1])}"
-    lines = {
-        "Genes": f"{adata.n_vars:,}",
-        "Samples": f"{n_samples:,}{averaged}",
-        "Times": f"{listed} {design.time_unit or ''}".strip(),
-        "Subjects": f"{study.layout.n_subjects:,}, sampled repeatedly",
-    }
-    if study.layout.subject is None:
-        why = "not declared" if design.subject is None else "none sampled twice"
-        lines["Subjects"] = f"{why}, so samples are taken as independent"
-    if study.groups is not None:
-        sizes = pd.Series(study.groups).value_counts().sort_index()
-        baseline = sizes.pop(design.baseline) if design.baseline else 0
-        lines["Groups"] = ", ".join(f"{group} ({size:,} samples)" for group, size in sizes.items())
-        if baseline:
-            lines["Baseline"] = f"{design.baseline} ({baseline:,} samples), shared by all groups"
-    if design.covariates:
-        lines["Covariates"] = ", ".join(design.covariates)
-    lines["Normalisation"] = read_record(adata, "scale").get("summary", "none recorded")
-    return lines
+    return f"{listed} {design.time_unit or ''}".strip()
+
+
+def _subjects(study: Course, design: Design) -> str:
+    if study.layout.subject is not None:
+        return f"{study.layout.n_subjects:,}, sampled repeatedly{_inferred(design, 'subject')}"
+    why = "not declared" if design.subject is None else "none sampled twice"
+    return f"{why}, so samples are taken as independent"
+
+
+def _inferred(design: Design, role: str) -> str:
+    return f" (not declared; found in column {getattr(design, role)!r})" if role in design.inferred else ""
+
+
+def _covariate(obs: pd.DataFrame, design: Design, name: str) -> str:
+    return (
+        f"{name} (factor, {obs[name].nunique():,} levels)"
+        if design.takes_as_factor(obs, name)
+        else f"{name} (slope)"
+    )

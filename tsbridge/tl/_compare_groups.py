@@ -4,8 +4,8 @@ import pandas as pd
 from anndata import AnnData
 from numpy.typing import ArrayLike
 
-from tsbridge._adata.courses import Course, group_labels, whole_study
-from tsbridge._adata.design import read_design
+from tsbridge._adata.courses import Course, whole_study
+from tsbridge._adata.design import group_labels, read_design
 from tsbridge._adata.gene_test import Outcome, Task, run_gene_test
 from tsbridge._errors import NotApplicableError, TsbridgeError, listing, require_level
 from tsbridge.linear.algebra import residual_df

@@ -169,7 +169,7 @@ class _Study:
         values += self.truth[visit] * (sds if self.in_own_sds else 1)
         # Tests refuse values that look unlogged, and none depends on the unit.
         adata = AnnData(values / np.abs(values).max(), obs=obs)
-        declare_design(adata, time="time", subject="subject" if self.has_subjects else None)
+        declare_design(adata, time="time", subject="subject" if self.has_subjects else None, independent=True)
         return adata
 
 

@@ -10,7 +10,7 @@ import pandas as pd
 from anndata import AnnData
 
 from tsbridge import tl
-from tsbridge._adata.courses import declare_design
+from tsbridge._adata.declare import declare_design
 from tsbridge._adata.labels import course_of
 from tsbridge._adata.record import read_record, update_record
 from tsbridge._adata.slots import Run, load_runs
@@ -38,7 +38,9 @@ class Rerun:
         # Samples are sorted by subject and name, and padding keeps them in the course's order.
         obs = obs.assign(**{name: obs[name].map("{:09d}".format) for name in subject})
         scratch = AnnData(np.zeros((len(obs), n_genes)), obs=obs.rename(index="{:09d}".format))
-        declare_design(scratch, time="time", subject="subject" if subject else None, covariates=list(covariates))
+        declare_design(
+            scratch, time="time", subject="subject" if subject else None, slopes=list(covariates), independent=True
+        )
         if weights is not None:
             scratch.layers["weights"] = np.nan_to_num(weights)
         accepted = inspect.signature(getattr(tl, stored.method)).parameters

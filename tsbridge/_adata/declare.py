@@ -1,0 +1,72 @@
+"""Declaring a design: check it against the samples, complete it, and store it."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+
+from tsbridge._errors import TsbridgeError, listing, warn
+from tsbridge._types import Ints
+
+from .courses import split_courses
+from .covariates import require_clear_kind
+from .design import ARGUMENTS, Design, as_names, empty_samples, resolve_design, store_design
+from .design_checks import require_sound_columns
+from .own_columns import with_columns
+from .record import read_record
+from .slots import outdate_format_1
+from .undeclared import find_undeclared
+
+
+def declare_design(adata: AnnData, sheet_rows: Ints | None = None, **arguments: Any) -> None:
+    """`sheet_rows` is each sample's place in the sample table, if that is not its place in `.obs`."""
+    obs = adata.obs
+    design = replace(resolve_design(obs, **arguments), empty=empty_samples(adata))
+    _check(obs, design)
+    if finding := find_undeclared(adata, design):
+        name = finding.column
+        if finding.within_groups:
+            name = f"{design.group}_{finding.column}"
+            labels = obs[design.group].astype(str) + "_" + obs[finding.column].astype(str)
+            obs = with_columns(obs, {name: labels.to_numpy()})
+        roles: dict[str, Any] = {finding.role: name}
+        design = replace(design, **roles, inferred=(finding.role,))
+        try:
+            _check(obs, design)
+        except TsbridgeError as error:
+            raise TsbridgeError(
+                f"Column {name!r} seems to name the subjects (if not, pass independent=True). {error}"
+            ) from None
+        taken = "the subjects" if finding.role == "subject" else "specimens, whose rows are averaged"
+        warn(
+            f"Column {name!r} is taken to name {taken}. Declare it with {finding.role}=, or pass "
+            "independent=True (--independent) if each row is a specimen of its own."
+        )
+    if design.empty:
+        warn(f"Sample {listing(design.empty)} has no value at all, and is left out of the analysis.")
+    if design.group is not None and not isinstance(obs[design.group].dtype, pd.CategoricalDtype):
+        listed = obs[design.group] if sheet_rows is None else obs[design.group].iloc[np.argsort(sheet_rows)]
+        design = replace(design, group_order=tuple(listed.astype(str).unique()))
+    earlier = _roles(adata)
+    if obs is not adata.obs:
+        adata.obs = obs
+    store_design(adata, design)
+    if earlier and earlier != _roles(adata):
+        outdate_format_1(adata, "the design has changed")
+
+
+def _check(obs: pd.DataFrame, design: Design) -> None:
+    for name in set(design.covariates) - {*design.factors, *design.slopes}:
+        require_clear_kind(obs[name])
+    require_sound_columns(obs, design)
+    courses = split_courses(obs, design)
+    if design.baseline is not None and design.baseline not in set(obs[design.group].astype(str)):
+        known = listing((course.group for course in courses), most=20)
+        raise TsbridgeError(f"baseline={design.baseline!r} is not among the groups: {known}.")
+
+
+def _roles(adata: AnnData) -> dict[str, list[str]]:
+    record = read_record(adata, "design")
+    return {role: as_names(record[role]) for role in ARGUMENTS if role in record and role != "independent"}
