@@ -33,12 +33,6 @@ def declare_design(adata: AnnData, sheet_rows: Ints | None = None, **arguments: 
             obs = with_columns(obs, {name: labels.to_numpy()})
         roles: dict[str, Any] = {finding.role: name}
         design = replace(design, **roles, inferred=(finding.role,))
-        try:
-            _check(obs, design)
-        except TsbridgeError as error:
-            raise TsbridgeError(
-                f"Column {name!r} seems to name the subjects (if not, pass independent=True). {error}"
-            ) from None
         taken = "the subjects" if finding.role == "subject" else "specimens, whose rows are averaged"
         warn(
             f"Column {name!r} is taken to name {taken}. Declare it with {finding.role}=, or pass "
@@ -60,8 +54,8 @@ def declare_design(adata: AnnData, sheet_rows: Ints | None = None, **arguments: 
 def _check(obs: pd.DataFrame, design: Design) -> None:
     for name in set(design.covariates) - {*design.factors, *design.slopes}:
         require_clear_kind(obs[name])
-    require_sound_columns(obs, design)
     courses = split_courses(obs, design)
+    require_sound_columns(obs, design)
     if design.baseline is not None and design.baseline not in set(obs[design.group].astype(str)):
         known = listing((course.group for course in courses), most=20)
         raise TsbridgeError(f"baseline={design.baseline!r} is not among the groups: {known}.")

@@ -29,7 +29,7 @@ NEGLIGIBLE = 0.05
 CLEAR = 0.1
 """A column of any other name must reach this, beyond chance."""
 STRONG = 0.3
-"""Replicates and batches are a little alike in most studies. From this on they are the same cultures or animals."""
+"""Replicates are a little alike in most studies. From this on they are the same cultures or animals."""
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,8 @@ from anndata import AnnData
 from tqdm import tqdm
 
 from tsbridge import tl
-from tsbridge._adata.courses import declare_design, read_courses
+from tsbridge._adata.courses import read_courses
+from tsbridge._adata.declare import declare_design
 from tsbridge._adata.expression import gene_blocks, screen_genes
 from tsbridge._adata.options import require_count
 from tsbridge._errors import (
