@@ -79,7 +79,7 @@ def test_all_cell_types_count_dates_from_the_same_one():
 def test_a_cell_type_without_the_baseline_does_not_stop_the_others():
     adata = late_b_cells()
     adata.obs["arm"] = np.where(adata.obs["time"] == 0, "start", "treated")
-    design = {"sample": ["donor", "time"], "by": "type", "time": "time", "group": "arm"}
+    design = {"sample": ["donor", "time"], "by": "type", "time": "time", "group": "arm", "subject": "donor"}
     with pytest.warns(tsb.TsbridgeWarning, match="no design is declared for 'B'"):
         bulks = tsb.pp.pseudobulk(adata, **design, baseline="start")
     assert ["design" in bulk.uns["tsbridge"] for bulk in bulks.values()] == [False, True]

@@ -20,7 +20,7 @@ from .slots import outdate_format_1
 from .undeclared import find_undeclared
 
 
-def declare_design(adata: AnnData, sheet_rows: Ints | None = None, **arguments: Any) -> None:
+def declare_design(adata: AnnData, sheet_rows: Ints | None = None, /, **arguments: Any) -> None:
     """`sheet_rows` is each sample's place in the sample table, if that is not its place in `.obs`."""
     obs = adata.obs
     design = replace(resolve_design(obs, **arguments), empty=empty_samples(adata))

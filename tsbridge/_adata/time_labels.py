@@ -88,7 +88,7 @@ def stages(column: pd.Series, unit: str | None, entries: Sequence[str]) -> list[
     if isinstance(column.dtype, pd.CategoricalDtype) and column.cat.ordered:
         used = column.cat.remove_unused_categories().cat.categories
         try:
-            timed = used.dtype.kind in "iuf" or (np.diff(read_labels(used.to_series(), unit, ())[0]) >= 0).all()
+            timed = used.dtype.kind in "iuf" or all(np.diff(read_labels(used.to_series(), unit, ())[0]) >= 0)
         except TsbridgeError:
             timed = False
         return None if timed else list(map(_text, used))
