@@ -10,7 +10,7 @@ from tsbridge._types import Ints
 
 from .column_names import CONDITION, MEASURE, REPEAT, SPECIMEN, SUBJECT, names_a
 from .courses import MAX_TECHNICAL_REPLICATES, visit_codes
-from .design import Design
+from .design import Design, sample_times
 
 MOST_NUMBERED_GROUPS = 12
 
@@ -30,6 +30,7 @@ def require_sound_columns(obs: pd.DataFrame, design: Design) -> None:
     if design.group is not None:
         require_one_spelling(obs[design.group])
         _refuse_measured_groups(obs, design)
+        _refuse_groups_of_one_time(obs, design)
     if design.subject is not None and design.technical != design.subject:
         _refuse_unlike_replicates(obs, design)
 
@@ -82,6 +83,15 @@ def _refuse_measured_groups(obs: pd.DataFrame, design: Design) -> None:
             f"Column {name!r} looks like a measurement: group= would make {n_groups:,} groups of it, "
             f"{np.sum(~replicated):,} without replicates. To adjust for it, pass covariates={name!r}. "
             f"If each value is a group, also pass factors={name!r} (--factor {name})."
+        )
+
+
+def _refuse_groups_of_one_time(obs: pd.DataFrame, design: Design) -> None:
+    n_times = pd.Series(sample_times(obs, design)).groupby(obs[design.group].to_numpy()).nunique()
+    if design.baseline is None and n_times.max() == 1 and obs[design.time].nunique() > 1:
+        raise TsbridgeError(
+            f"Each label in column {design.group!r} has only one time, so no group has a time course. Pass as "
+            "group= a column of the treatment alone, or none."
         )
 
 

@@ -216,7 +216,8 @@ def _require_one_scale(labels: Sequence[str], readings: Sequence[_Reading], name
     # An age in weeks may follow "P7", but no plain time can be placed beside "E14.5" or "ZT4".
     if any(reading.word in _CLOCKS and reading.origin != "birth" for _, reading in free):
         origins |= {reading.origin or "": label for label, reading in free if reading.word}
-    if len({origin[:1] for origin in origins}) > 1 or len([o for o in origins if len(o) > 2]) > 1:
+    # "dpi" agrees with "post infection", and "post dose 1" does not with "post dose 2".
+    if not all(max(origins, key=len).startswith(origin or "?") for origin in origins):
         raise TsbridgeError(
             f"Column {name!r}: {listing(origins.values())} count from different starts. To put them on one scale, "
             f"{_GIVE_TIMES}."

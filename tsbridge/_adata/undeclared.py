@@ -25,7 +25,7 @@ from .design_checks import undeclared_columns
 MOST_GENES = 2000
 MOST_SAMPLES = 2000
 NEGLIGIBLE = 0.05
-"""A column named as subjects is believed unless the intraclass correlation is clearly below this."""
+"""A column named as subjects is believed from this intraclass correlation, or if `CLEAR` cannot be ruled out."""
 CLEAR = 0.1
 """A column of any other name must reach this, beyond chance."""
 STRONG = 0.3
@@ -105,7 +105,7 @@ class _Evidence:
     def _alike(self, labels: Ints, name: str) -> bool:
         correlation, error = self.residuals.correlation(labels)
         if names_a(SUBJECT + SPECIMEN, name):
-            return correlation + 2 * error >= NEGLIGIBLE
+            return correlation >= NEGLIGIBLE or correlation + 2 * error >= CLEAR
         least = STRONG if names_a(REPEAT, name) else CLEAR
         return correlation >= max(least, 4 * error) and self.residuals.chance(labels, self.cells) <= 0.05
 
