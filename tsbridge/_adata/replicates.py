@@ -6,8 +6,7 @@ from anndata import AnnData
 
 from tsbridge._types import Ints
 
-from .design import has_design, read_design
-from .times import parse_times
+from .design import has_design, read_design, sample_times
 
 
 def replicate_cells(adata: AnnData, *, pool_times: bool = True) -> tuple[Ints, Ints | None]:
@@ -24,7 +23,7 @@ def replicate_cells(adata: AnnData, *, pool_times: bool = True) -> tuple[Ints, I
         for name in (design.group, design.subject)
     )
     group = np.zeros(adata.n_obs, dtype=int) if group is None else group
-    time = np.asarray(parse_times(adata.obs[design.time], design.time_unit)[0])
+    time = sample_times(adata.obs, design)
     cell = _crossed(group, time)
     if 3 * (cell.max() + 1) > adata.n_obs * (2 if subject is None else 1.5) and (pool_times or design.subject):
         n_bins = np.clip(adata.n_obs // (3 * (group.max() + 1)), 1, 8)

@@ -1,11 +1,10 @@
 import pandas as pd
 from anndata import AnnData
 
-from tsbridge._adata.design import read_design
+from tsbridge._adata.design import read_design, sample_times
 from tsbridge._adata.expression import gene_blocks
 from tsbridge._adata.outliers import compared_values, unusually_loaded
 from tsbridge._adata.replicates import replicate_cells
-from tsbridge._adata.times import parse_times
 from tsbridge._errors import TsbridgeError
 from tsbridge.preprocess.sample_quality import QUANTILES, assess_samples
 
@@ -36,7 +35,7 @@ def sample_quality(adata: AnnData, *, layer: str | None = None) -> pd.DataFrame:
     quality = assess_samples(values, replicate_cells(adata, pool_times=False)[0])
     table = pd.DataFrame(
         {
-            "time": parse_times(adata.obs[design.time], design.time_unit)[0],
+            "time": sample_times(adata.obs, design),
             **({"group": adata.obs[design.group].astype(str).to_numpy()} if design.group else {}),
             "missing": quality.missing,
             **{f"q{100 * level:02.0f}": quality.relative[:, at] for at, level in enumerate(QUANTILES)},
