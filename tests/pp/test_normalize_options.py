@@ -7,7 +7,7 @@ import dask.array
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import tsbridge as tsb
@@ -228,9 +228,8 @@ def test_an_outlier_is_named_once(damage):
     with pytest.warns(tsb.TsbridgeWarning, match="'x005' is an outlier"):
         tsb.pp.normalize(adata)
     tsb.pp.normalize(adata)
-    assert (
-        list(record(adata)["outliers"]) == list(tsb.get.sample_quality(adata).query("outlier").index) == ["x005"]
-    )
+    assert list(record(adata)["outliers"]) == ["x005"]
+    assert list(tsb.get.sample_quality(adata).query("outlier").index) == ["x005"]
     adata = adata[adata.obs_names != "x005"].copy()
     tsb.pp.normalize(adata)
     assert "outliers" not in record(adata)
@@ -257,3 +256,39 @@ def test_a_time_that_differs_from_all_others_is_no_outlier(replicates):
 def test_bad_options(options, message):
     with pytest.raises(tsb.TsbridgeError, match=message):
         normalized(counts(), **options)
+
+
+@pytest.mark.parametrize("values", [counts(), 2 ** logs(), logs()])
+@pytest.mark.filterwarnings("ignore:.*has no value at all")
+def test_a_sample_with_no_values_is_passed_over(values):
+    adata = make_adata(np.vstack([values, np.full(300, np.nan)]), np.append(TIME, 4))
+    tsb.pp.normalize(adata)
+    np.testing.assert_allclose(adata.X[:-1], normalized(values).X)
+    assert np.isnan(adata.X[-1]).all()
+
+
+@settings(max_examples=150)
+@given(
+    seed=st.integers(0, 10_000),
+    n_genes=st.sampled_from([1, 2, 6, 25, 210]),
+    n_samples=st.sampled_from([3, 4, 9]),
+    scale=st.sampled_from(["auto", "auto", "counts", "linear", "ct"]),
+    between=st.sampled_from(["auto", "auto", "median", "quantile"]),
+)
+@pytest.mark.filterwarnings("ignore::tsbridge.TsbridgeWarning")
+def test_any_table_is_normalised_once_or_refused_in_words(seed, n_genes, n_samples, scale, between):
+    rng = np.random.default_rng(seed)
+    values = rng.normal(rng.choice([0, 5, 25]), rng.choice([0, 1, 3]), n_genes)
+    values = values + rng.normal(0, rng.choice([0, 0.5]), (n_samples, rng.choice([1, n_genes])))
+    values = (2**values if rng.random() < 0.5 else values).round(rng.choice([0, 4]))
+    for code in (0, np.nan):
+        values[rng.random(values.shape) < rng.choice([0, 0, 0.1, 0.8])] = code
+    adata = make_adata(values, np.arange(n_samples) % 3)
+    try:
+        tsb.pp.normalize(adata, scale, between=between)
+    except tsb.TsbridgeError:
+        return
+    once = adata.X.copy()
+    assert np.isfinite(once[values % 5 > 0]).all()
+    tsb.pp.normalize(adata)
+    np.testing.assert_array_equal(adata.X, once)

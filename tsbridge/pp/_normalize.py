@@ -108,11 +108,10 @@ def _request(
     if layer is not None:
         return {**remembered, **given} if layer == earlier.get("layer") else given, layer
     if holds_result(adata, earlier):
-        if given == {"scale": "as_is"} and earlier.get("scale") != "as_is":
+        repeated = given == {"scale": earlier.get("scale")} and earlier["scale"] != "counts"
+        if given == {"scale": "as_is"} or ((repeated or not given) and _is_current(adata, earlier)):
             return None
-        if not given and _is_current(adata, earlier):
-            return None
-        return given if given == {"scale": "as_is"} else {**remembered, **given}, earlier["layer"]
+        return {**remembered, **given}, earlier["layer"]
     if not earlier:
         return given, None
     looks = detect_scale(GeneBlocks.of(get_matrix(adata, None)))
@@ -121,8 +120,10 @@ def _request(
             return given, None
         # Chosen genes may all move one way, which is no sign of loading.
         return None if not given and adata.n_vars < earlier.get("n_vars", 0) else ({**remembered, **given}, None)
-    if looks != "as_is" or same_values(adata.X, adata.layers.get(earlier["layer"])):
-        return {**remembered, **given} if same_values(adata.X, adata.layers.get(earlier["layer"])) else given, None
+    if same_values(adata.X, adata.layers.get(earlier["layer"])):
+        return {**remembered, **given}, None
+    if looks != "as_is":
+        return given, None
     if given in ({}, {"scale": "as_is"}, {"voom": False}):
         return None  # the user has worked on X since
     raise TsbridgeError(

@@ -6,6 +6,7 @@ from typing import Literal
 import numpy as np
 from scipy import special
 
+from tsbridge._blocks.per_gene import take
 from tsbridge._types import Floats, Ints
 
 from .quantiles import row_medians, row_quantiles
@@ -55,6 +56,15 @@ def judge_loading(values: Floats, cell: Ints, subject: Ints | None, *, panel: bo
     Loading differs between replicates and moves every gene alike. Biology follows the design and leaves some
     genes where they were. All of a `panel` may truly move alike, but so do `unlogged` counts with the depth.
     """
+    present = ~np.isnan(values).all(axis=1)
+    if not present.all():
+        shift = np.zeros(len(values))
+        if not present.any():
+            return Loading("even", shift)
+        cell, subject = np.unique(cell[present], return_inverse=True)[1], take(subject, present)
+        rest = judge_loading(values[present], cell, subject, panel=panel, unlogged=unlogged)
+        shift[present] = rest.shift
+        return Loading(rest.verdict, shift)
     values = values[:, np.isnan(values).mean(axis=0) <= 0.3]
     values = values[:, np.nanstd(values, axis=0) > 0]
     (n_samples, n_genes), n_cells = values.shape, cell.max() + 1

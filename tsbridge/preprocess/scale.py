@@ -212,6 +212,10 @@ class Tally:
     least_positive: Floats
     total: Floats
 
+    @property
+    def has_values(self) -> Bools:
+        return self.lowest <= self.highest
+
     @classmethod
     def of(cls, genes: GeneBlocks, missing: Floats) -> Self:
         """Values that are among `missing` are left out."""

@@ -1,13 +1,14 @@
 """The plan for counts: the filter, the library sizes and the weights."""
 
 import numpy as np
+import pandas as pd
 from anndata import AnnData
 
 from tsbridge._adata.count_design import count_design
 from tsbridge._adata.design import has_design
 from tsbridge._blocks import GeneBlocks
 from tsbridge._errors import TsbridgeError, listing, warn
-from tsbridge._types import Floats
+from tsbridge._types import Bools, Floats
 from tsbridge.preprocess.counts import expressed, library_sizes, tmm_factors
 from tsbridge.preprocess.voom import fit_voom
 
@@ -33,7 +34,9 @@ def plan_counts(
         counts = genes.read()[0]
         genes = GeneBlocks.of(np.where(np.isin(counts, reading.missing), np.nan, counts), n_jobs=genes.n_jobs)
     design = count_design(adata)
-    kept = expressed(genes, _with_reads(adata, reading.tally.total), design.smallest_cell)
+    present = reading.tally.has_values
+    _require_reads(adata.obs_names[present], reading.tally.total[present])
+    kept = expressed(_of_samples(genes, present), reading.tally.total[present], design.smallest_cell)
     if not kept.any():
         raise TsbridgeError(
             "No gene has about 10 reads in enough samples. If these are single cells, sum them with "
@@ -41,9 +44,12 @@ def plan_counts(
         )
     gene_factors = None if own is None else own.genes
     genes = GeneBlocks.of(genes.matrix, gene_factors, n_jobs=genes.n_jobs).select(kept)
-    sizes = _with_reads(adata, library_sizes(genes))
+    sizes, factors = library_sizes(genes), np.ones(adata.n_obs)
+    _require_reads(adata.obs_names[present], sizes[present])
+    sizes[~present] = geometric_mean(sizes[present])
     if own is None or own.samples is None:
-        factors, how = tmm_factors(genes, sizes), "TMM" if own is None else "transcript lengths, TMM"
+        factors[present] = tmm_factors(_of_samples(genes, present), sizes[present])
+        how = "TMM" if own is None else "transcript lengths, TMM"
     else:
         factors = own.samples / sizes * (1 if own.in_reads else geometric_mean(sizes))
         how = f"size factors from {own.name!r}"
@@ -60,9 +66,9 @@ def plan_counts(
         f"counts, {genes.n_genes:,} of {adata.n_vars:,} genes expressed, {how}, log2 CPM"
         f"{' with voom weights' if weighted else ''} (library sizes differ {sizes.max() / sizes.min():.1f}-fold)"
     )
-    record = {"scale": "counts", "voom": weighted, "mean_library": float(np.mean(sizes * factors))}
+    record = {"scale": "counts", "voom": weighted, "mean_library": float(np.mean((sizes * factors)[present]))}
     return Plan(
-        record | {"summary": summary, "size_factors": own and own.name},
+        record | {"summary": summary, "size_factors": own and own.name, "lengths": own and own.samples is None},
         obs={"library_size": sizes, "norm_factor": factors},
         gene_factors=gene_factors,
         weigh=fit_voom(genes, sizes * factors, design.basis) if weighted else None,
@@ -70,7 +76,10 @@ def plan_counts(
     )
 
 
-def _with_reads(adata: AnnData, sizes: Floats) -> Floats:
+def _of_samples(genes: GeneBlocks, present: Bools) -> GeneBlocks:
+    return genes if present.all() else genes.samples(present)
+
+
+def _require_reads(names: pd.Index, sizes: Floats) -> None:
     if not sizes.all():
-        raise TsbridgeError(f"Sample {listing(adata.obs_names[sizes == 0])} has no reads. Remove it first.")
-    return sizes
+        raise TsbridgeError(f"Sample {listing(names[sizes == 0])} has no reads. Remove it first.")

@@ -12,7 +12,7 @@ from tsbridge._errors import TsbridgeError, listing
 from tsbridge._types import Floats, Matrix
 from tsbridge.preprocess.loading import judge_loading, median_shifts, quantile_normalized
 from tsbridge.preprocess.log_scale import LogScale
-from tsbridge.preprocess.scale import LARGEST_PANEL
+from tsbridge.preprocess.scale import HIGHEST_LOG, LARGEST_PANEL
 
 from .plan import Options, Plan, log_scale
 from .scale import Reading
@@ -25,6 +25,14 @@ def plan_intensities(
     record = {name: value for name, value in _logarithm(adata, reading).items() if value is not None}
     plain = log_scale({**record, "missing": reading.missing}, {})
     between = options.get("between", None if reading.stated and reading.scale == "as_is" else "auto")
+
+    if reading.scale != "linear" and (highest := reading.tally.highest.max()) > HIGHEST_LOG:
+        if reading.scale == "ct" or between not in ("auto", None) or factors is not None:
+            raise TsbridgeError(
+                f"A value of {highest:g} is too large for a cycle or a logarithm. If it means not measured, pass "
+                f"missing={highest:g} (--missing); if the values are unlogged, pass scale='linear'."
+            )
+        between = None
 
     def plan(how: str, words: str, factor: Floats | None, gene_factors: Matrix | None = None) -> Plan:
         done = record | {"between": how, "summary": f"{record['summary']}, {words}"}

@@ -1,7 +1,7 @@
 """What normalisation will write, and whether X still is what it wrote."""
 
 import hashlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -17,6 +17,13 @@ from tsbridge.preprocess.log_scale import LogScale
 
 Options = Mapping[str, Any]
 """The arguments of `pp.normalize` that are not "auto"."""
+
+
+_BETWEEN = {
+    "median": "Samples were median normalised.",
+    "quantile": "Samples were quantile normalised (Bolstad et al. 2003).",
+    "own": "Samples were scaled by supplied size factors.",
+}
 
 
 @dataclass(frozen=True)
@@ -84,3 +91,29 @@ def describe_samples(adata: AnnData) -> str:
     rows = sorted(zip(adata.obs_names, replicate_cells(adata)[0].tolist(), strict=True))
     digest = hashlib.sha256(repr(rows).encode()).hexdigest()[:12]
     return ", ".join([f"{adata.n_obs} samples", *names, digest])
+
+
+def in_words(record: Mapping[str, Any]) -> Iterator[str]:
+    """Sentences for the methods of a paper."""
+    if "missing" in record:
+        codes = " and ".join(f"{code:g}" for code in np.atleast_1d(record["missing"]))
+        yield f"Values of {codes} were taken as not measured."
+    if record.get("scale") == "counts":
+        own = record.get("size_factors")
+        factors = "TMM factors (Robinson and Oshlack 2010)"
+        if own is not None:
+            factors = (
+                f"average transcript lengths and {factors}" if record.get("lengths") else "supplied size factors"
+            )
+        voom = ", with precision weights from voom (Law et al. 2014)" if record.get("voom") else ""
+        yield (
+            "Genes of low expression were set aside, and counts were converted to log2 counts per million "
+            f"using {factors}{voom}."
+        )
+    elif record.get("scale") == "linear":
+        offset = f" + {record['offset']:g}" if record.get("offset") else ""
+        yield f"Values were transformed as log2(x{offset})."
+    elif record.get("scale") == "ct":
+        yield "Threshold cycles were negated, so that higher values mean more."
+    if "between" in record:
+        yield _BETWEEN[record["between"]]

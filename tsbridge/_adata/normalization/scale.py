@@ -51,6 +51,8 @@ def read_scale(
         if (rest := Tally.of(genes, code)).lowest.min() > code[0] / 3:
             missing, tally = code, rest
     _require_finite(adata, tally)
+    if not tally.has_values.any():
+        raise TsbridgeError("There is nothing to normalise: every value is missing.")
     sample = spread_genes(genes).read()[0]
     sample[np.isin(sample, missing)] = np.nan
     evidence = Evidence.of(sample)
@@ -84,14 +86,20 @@ def _require_finite(adata: AnnData, tally: Tally) -> None:
 
 
 def _per_million(tally: Tally) -> bool:
-    return bool(tally.lowest.min() >= 0 and np.allclose(tally.total, 1e6, rtol=0.02))
+    return bool(
+        tally.lowest.min() >= 0
+        and tally.has_values.any()
+        and np.allclose(tally.total[tally.has_values], 1e6, rtol=0.02)
+    )
 
 
 def _agrees(scale: str | None, evidence: Evidence, tally: Tally) -> bool:
     """The user may have logged or rescaled X since it was read."""
     if scale in ("as_is", "ct"):
         return not evidence.unlogged or tally.highest.max() <= 100
-    rescaled = scale == "counts" and not evidence.whole and np.allclose(tally.total, 1e6, rtol=1e-4)
+    rescaled = (
+        scale == "counts" and not evidence.whole and np.allclose(tally.total[tally.has_values], 1e6, rtol=1e-4)
+    )
     return scale is not None and not evidence.logged and not rescaled
 
 
@@ -130,7 +138,7 @@ def _are_counts(adata: AnnData, sample: Floats, evidence: Evidence, tally: Tally
     if adata.n_vars <= LARGEST_PANEL:
         logs = np.log2(np.where(sample > 0, sample, np.nan))
         return evidence.whole and evidence.low_zeros and median_is_safe(logs, *replicate_cells(adata))
-    depth_differs = np.ptp(tally.total) > 0.2 * tally.total.min()
+    depth_differs = tally.total.max() > 1.2 * tally.total[tally.has_values].min()
     return bool(depth_differs or np.quantile(evidence.level, 0.05) < 100)
 
 
