@@ -143,7 +143,7 @@ def _changes(before: dict[str, Items], after: dict[str, Items], name_of_x: str) 
     changes = {
         "assays": gone["assays"] | assays_to_r(new["assays"], lost),
         "genes": gone["var"] | gone["varm"] | genes,
-        "samples": axis_to_r(new["obs"], {}, ".obs", lost),
+        "samples": gone["obs"] | axis_to_r(new["obs"], {}, ".obs", lost),
         "metadata": gone["metadata"] | metadata_to_r({**new["metadata"], X_NAME: name_of_x}, lost),
     }
     return {slot: named_list(items) for slot, items in changes.items()}

@@ -56,7 +56,7 @@ def judge_loading(values: Floats, cell: Ints, subject: Ints | None, *, panel: bo
     Loading differs between replicates and moves every gene alike. Biology follows the design and leaves some
     genes where they were. All of a `panel` may truly move alike, but so do `unlogged` counts with the depth.
     """
-    present = ~np.isnan(values).all(axis=1)
+    present = np.count_nonzero(~np.isnan(values), axis=1) > 0
     if not present.all():
         shift = np.zeros(len(values))
         if not present.any():
@@ -76,7 +76,7 @@ def judge_loading(values: Floats, cell: Ints, subject: Ints | None, *, panel: bo
     noise = _noise(centred, _with_subjects(cells, subject))
     typical = np.median(noise)
     # A median of n genes has pi / 2n times their variance, with no loading at all.
-    chance = np.pi / 2 * np.median(_noise(centred, cells)) ** 2 / n_genes
+    chance = np.pi / 2 * np.mean(_noise(centred, cells) ** 2) / n_genes
     scatter = np.sum((shift - cells @ (cells.T @ shift)) ** 2) / (n_samples - n_cells)
     scattered = scatter > (_SCATTER * typical) ** 2 + 2 * chance
 
@@ -112,6 +112,10 @@ def _cause_of_drift(values: Floats, drift: Floats, noise: Floats, *, panel: bool
     apart = np.abs(follows - 1) > 2.5 * error
     stays, doubles = (np.count_nonzero(apart & (np.abs(follows - at) < 2 * error)) for at in (0, 2))
     if stays - doubles > max(0.05 * len(follows), 2 * np.sqrt(stays + doubles)):
+        return "biology"
+    # A slight drift hides the genes that stay among those that move, but the two together spread too widely.
+    excess = (np.median(np.abs(follows - 1)) / special.ndtri(0.75)) ** 2 - np.median(error) ** 2
+    if np.median(error) > 0.4 and excess > 0.6:
         return "biology"
     alike = np.mean(np.abs(follows - 1) < np.maximum(2.5 * error, 0.25)) > 0.5
     if panel:

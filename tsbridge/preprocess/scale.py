@@ -73,7 +73,7 @@ class Evidence:
             return False
         if np.mean(self.seen > HIGHEST_LOG) > 0.01:
             # Subtracting a background leaves some values a little below 0. Differences go as far down as up.
-            return bool(np.quantile(self.seen, 0.01) > -np.quantile(self.seen, 0.99) / 2)
+            return bool(2 * np.quantile(self.seen, 0.01) + np.quantile(self.seen, 0.99) > 0)
         return not self.negative and ((self.whole and self.seen.max() > 50) or self._spread_grows())
 
     def _spread_grows(self) -> bool:
@@ -83,7 +83,7 @@ class Evidence:
         if len(level) < 5 or np.ptp(np.quantile(level, [0.05, 1])) < np.log(8):
             return False
         order = np.argsort(level)
-        top = order[-max(np.count_nonzero(level > np.quantile(level, 0.995) - np.log(4)), 20) :]
+        top = order[-max(int(np.sum(level > np.quantile(level, 0.995) - np.log(4))), 20) :]
         # The slope is 1/2 for Poisson counts and 1 for intensities.
         (overall, error), (highest, _) = _slope(level, spread), _slope(level[top], spread[top])
         return overall > max(0.45, 3 * error) and highest > 0.4

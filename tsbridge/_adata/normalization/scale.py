@@ -156,7 +156,8 @@ def _are_cycles(adata: AnnData, sample: Floats, evidence: Evidence) -> bool:
     if evidence.ceiling or (rank < 0.25 and fainter > 2):
         return True
     typical_of_qpcr = adata.n_vars <= _LARGEST_QPCR_PLATE or np.quantile(evidence.level, 0.75) > 30
-    if fainter > 3.5 or rank < 0.25 or typical_of_qpcr:
+    # Among thousands of proteins, those that rise are enough to make a weak correlation significant.
+    if fainter > max(3.5, 0.45 * np.sqrt(len(evidence.level))) or rank < 0.25 or typical_of_qpcr:
         low, high = np.quantile(evidence.seen, [0.01, 0.99])
         raise TsbridgeError(
             f"Values from {low:.0f} to {high:.0f} may be qPCR cycles, where less is more, or log2 intensities. "
