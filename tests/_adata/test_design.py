@@ -210,3 +210,44 @@ def test_the_reference_comes_first_and_stays_first(labels, order, tmp_path):
 def test_real_replicates_stay_independent(data_dir, name):
     files = [data_dir / name / file for file in ("expression.tsv.gz", "samples.tsv")]
     assert read_design(tsb.read(*files, time="time", group="group")).subject is None
+
+
+@pytest.mark.parametrize("suffixes", [["", ".1", ".2"], ["_L001", "_L002", "_L003"], ["a", "b", "c"]])
+def test_names_that_differ_in_a_suffix_are_one_specimen_only_if_the_values_agree(suffixes):
+    obs = sheet(time=[0, 1, 2, 4], n=[1, 2, 3], suffix=suffixes)
+    obs.index = [f"t{time}_{n}{suffix}" for time, n, suffix in obs.to_numpy()]
+    alike = study(obs, "time", "n", independent=True)
+    alike.obs = obs[["time"]]
+    with pytest.warns(tsb.TsbridgeWarning, match="specimens, whose rows are averaged"):
+        tsb.pp.setup(alike, time="time")
+    assert read_courses(alike)[0].layout.n_samples == 12
+    assert read_courses(study(obs[["time"]]))[0].layout.n_samples == 36
+
+
+@pytest.mark.filterwarnings("ignore::tsbridge.TsbridgeWarning")
+@pytest.mark.parametrize("scale", ["as_is", "linear"])
+@pytest.mark.parametrize("backed", [False, True])
+def test_a_study_with_an_empty_sample_runs_and_reports(scale, backed, tmp_path):
+    adata = study(VISITS, subject="who")
+    adata.X = adata.X + np.linspace(-2, 4, adata.n_vars)
+    adata.X = 2**adata.X if scale == "linear" else adata.X
+    adata.X[0] = np.nan
+    tsb.write(adata, tmp_path / "a.h5ad")
+    adata = tsb.read(tmp_path / "a.h5ad", backed=backed, time="time", subject="who")
+    tsb.run(adata, methods="quadratic", scale=scale)
+    tsb.report.write(adata, tmp_path / "a.html")
+    assert describe_design(adata)["Samples"].startswith("23;") and "Outliers" not in describe_design(adata)
+
+
+def test_subsetting_genes_empties_no_sample():
+    adata = study(VISITS, subject="who")
+    adata.X[::4, 0] = np.nan
+    assert read_courses(adata[:, :1])[0].layout.n_samples == 24
+
+
+def test_the_summary_names_an_outlier():
+    adata = study(VISITS, subject="who")
+    adata.X[5] += np.random.default_rng(1).normal(0, 3, adata.n_vars)
+    with pytest.warns(tsb.TsbridgeWarning, match="s005"):
+        tsb.pp.normalize(adata)
+    assert describe_design(adata)["Outliers"].startswith("'s005'")

@@ -93,3 +93,10 @@ def test_cells_scaled_to_one_depth_are_refused(form):
     adata.X = form(adata.X / adata.X.sum(axis=1, keepdims=True) * 1e4)
     with pytest.raises(tsb.TsbridgeError, match="logged or scaled"):
         tsb.pp.pseudobulk(adata, sample="donor")
+
+
+def test_treated_cells_are_not_summed_with_untreated():
+    adata = cells(np.array)
+    adata.obs["treatment"] = np.resize(["none", "LPS"], adata.n_obs)
+    with pytest.raises(tsb.TsbridgeError, match="'time', 'treatment'"):
+        tsb.pp.pseudobulk(adata, sample=["donor", "time"])

@@ -9,7 +9,7 @@ SUBJECT = _names(
     "macaque dog cow sheep horse ptid pid usubjid subjid"
 )
 SPECIMEN = _names("specimen sample biosample biopsy origident")
-CONDITION = _names("group condition treatment genotype strain tissue celltype arm dose drug diet stimulation")
+CONDITION = _names("group condition treatment genotype strain tissue celltype arm dose drug diet stim stimulation")
 REPEAT = _names(
     "replicate rep techrep technical duplicate repeat well run lane injection flowcell aliquot library "
     "batch plate chip array slide"

@@ -73,7 +73,8 @@ def usable_covariates(encoded: Sequence[tuple[str, Floats]], layout: Layout, whe
         if len(independent_columns(columns, np.column_stack([kept, course]))) < columns.shape[1]:
             raise TsbridgeError(
                 f"Covariate {name!r} is confounded with time{where}: its effect cannot be told from "
-                "a change over time. Leave it out of the covariates."
+                "a change over time. Without it among the covariates, its effect will count as one. If it names "
+                "who was sampled, pass it as subject=; if its numbers measure something, as slopes=."
             )
         kept = np.column_stack([kept, columns])
     return kept[:, 1:]

@@ -6,31 +6,31 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from anndata import AnnData
+from scipy import sparse
 
+from tsbridge._blocks import GeneBlocks
 from tsbridge._errors import TsbridgeError, listing, warn
-from tsbridge._types import Ints
+from tsbridge._types import Floats, Ints
 
 from .courses import split_courses
 from .covariates import require_clear_kind
-from .design import ARGUMENTS, Design, as_names, empty_samples, resolve_design, store_design
+from .design import ARGUMENTS, Design, as_names, resolve_design, store_design
 from .design_checks import require_sound_columns
 from .own_columns import with_columns
 from .record import read_record
-from .slots import outdate_format_1
-from .undeclared import find_undeclared
+from .slots import note_new_design
+from .undeclared import MOST_SAMPLES, find_undeclared
 
 
 def declare_design(adata: AnnData, sheet_rows: Ints | None = None, /, **arguments: Any) -> None:
     """`sheet_rows` is each sample's place in the sample table, if that is not its place in `.obs`."""
     obs = adata.obs
-    design = replace(resolve_design(obs, **arguments), empty=empty_samples(adata))
+    design = replace(resolve_design(obs, **arguments), empty=_empty_samples(adata))
     _check(obs, design)
     if finding := find_undeclared(adata, design):
         name = finding.column
-        if finding.within_groups:
-            name = f"{design.group}_{finding.column}"
-            labels = obs[design.group].astype(str) + "_" + obs[finding.column].astype(str)
-            obs = with_columns(obs, {name: labels.to_numpy()})
+        if finding.labels is not None:
+            obs = with_columns(obs, {name: finding.labels})
         roles: dict[str, Any] = {finding.role: name}
         design = replace(design, **roles, inferred=(finding.role,))
         taken = "the subjects" if finding.role == "subject" else "specimens, whose rows are averaged"
@@ -48,7 +48,22 @@ def declare_design(adata: AnnData, sheet_rows: Ints | None = None, /, **argument
         adata.obs = obs
     store_design(adata, design)
     if earlier and earlier != _roles(adata):
-        outdate_format_1(adata, "the design has changed")
+        note_new_design(adata)
+
+
+def _empty_samples(adata: AnnData) -> tuple[str, ...]:
+    """The first genes nearly always show that there are none."""
+    matrix = adata.X
+    if matrix is None or sparse.issparse(matrix) or matrix.dtype.kind != "f" or adata.n_obs > MOST_SAMPLES:
+        return ()
+    rows = np.flatnonzero(np.isnan(GeneBlocks.of(matrix).select(slice(200)).read()[0]).all(axis=1))
+    if len(rows):
+        rows = rows[~replace(GeneBlocks.of(matrix), rows=rows).map(_has_values).any(axis=0)]
+    return tuple(adata.obs_names[rows]) if len(rows) < adata.n_obs else ()
+
+
+def _has_values(values: Floats, _: None) -> np.ndarray:
+    return ~np.isnan(values).all(axis=1)[None]
 
 
 def _check(obs: pd.DataFrame, design: Design) -> None:

@@ -110,7 +110,7 @@ def as_names(names: Any) -> list[str]:
 
 
 def store_design(adata: AnnData, design: Design) -> None:
-    kept = (*ARGUMENTS, "inferred", "group_order")
+    kept = (*ARGUMENTS, "inferred", "group_order", "empty")
     update_record(
         adata, "design", {name: value for name, value in asdict(design).items() if value and name in kept}
     )
@@ -138,18 +138,16 @@ def read_design(adata: AnnData) -> Design:
         resolve_design(adata.obs, **_arguments(record, set(ARGUMENTS))),
         inferred=tuple(as_names(record.get("inferred"))),
         group_order=tuple(as_names(record.get("group_order"))),
-        empty=empty_samples(adata),
+        empty=_still_empty(adata, as_names(record.get("empty"))),
     )
 
 
-def empty_samples(adata: AnnData) -> tuple[str, ...]:
-    """A matrix on disk is not read to find out."""
-    matrix = adata.X
-    if not isinstance(matrix, np.ndarray) or matrix.dtype.kind != "f":
-        return ()
-    suspects = np.flatnonzero(np.isnan(matrix[:, :: adata.n_vars // 50 + 1]).all(axis=1))
-    empty = [row for row in suspects if np.isnan(matrix[row]).all()]
-    return tuple(adata.obs_names[empty]) if len(empty) < adata.n_obs else ()
+def _still_empty(adata: AnnData, names: Sequence[str]) -> tuple[str, ...]:
+    """They may have been imputed since. No sample joins them, so that subsetting genes keeps the courses."""
+    rows = np.flatnonzero(adata.obs_names.isin(names))
+    if len(rows) and isinstance(adata.X, np.ndarray):
+        rows = rows[np.isnan(adata.X[rows]).all(axis=1)]
+    return tuple(adata.obs_names[rows])
 
 
 def sample_times(obs: pd.DataFrame, design: Design) -> Floats:

@@ -13,7 +13,7 @@ _CONTROL = re.compile(
     r"sham|placebo|naive|naïve|resting|reference|ref|baseline|none|"
     r"(?:un|non|not|no)(?:treat|stim|infect|induc|expos|vaccin|inocul|challeng|irradiat|transfect|drug|target)[a-z]*"
 )
-_USUAL = re.compile(r"wt|wildtype|healthy|normal|parental|chow|normoxia|emptyvector|negative|neg|no|false")
+_USUAL = re.compile(r"wt|wildtype|healthy|normal|parental|chow|normoxia|emptyvector|negative|neg|nc|no|false")
 """Weaker words: beside "mock", "WT" is a virus."""
 _NO_DOSE = re.compile(r"0+(?:\.0+)?\s*[^\W\d]*(?:/\w+)?")
 

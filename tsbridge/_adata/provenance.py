@@ -21,6 +21,7 @@ from .expression import get_matrix
 
 MOST_VALUES_CHECKED = 10_000_000
 MOST_VALUES_READ = 100_000
+NEW_DESIGN = "the design has changed"
 _STRETCHES = 20
 _ROUNDING = 2 * float(np.finfo(np.float32).eps)
 _MISSING = -2.7182818
@@ -54,7 +55,7 @@ def changed_input(adata: AnnData, params: Params, samples: pd.DataFrame, genes: 
         return f"its inputs cannot be read ({str(error).rstrip('.')})"
     before = samples.drop(columns=["sample", "multiplier"])
     if roles := [role for role in before.columns.union(now.columns) if _differ(before.get(role), now.get(role))]:
-        return f"the design has changed ({listing(roles)})"
+        return f"{NEW_DESIGN} ({listing(roles)})"
     multiplier = samples["multiplier"].to_numpy()[np.argsort(rows)]
     for name, matrix in matrices.items():
         sums, tolerance = genes[name].to_numpy(), genes[f"{name}_tolerance"].to_numpy()

@@ -20,7 +20,7 @@ from tsbridge._errors import StaleResultError, TsbridgeError, listing, warn
 from tsbridge._version import __version__
 
 from .design import read_design
-from .provenance import changed_input, describe_inputs
+from .provenance import NEW_DESIGN, changed_input, describe_inputs
 from .record import FORMAT_VERSION, require_known_format, storable
 
 _SOURCES = ("key", "quality")
@@ -231,11 +231,12 @@ def _changed_since_format_1(adata: AnnData, key: str) -> str | None:
     return None
 
 
-def outdate_format_1(adata: AnnData, reason: str) -> None:
-    """Mark the results that cannot tell by themselves that their inputs have changed."""
+def note_new_design(adata: AnnData) -> None:
+    """Mark the results of another design. Format 1 cannot tell by itself, and R cannot read a design."""
     for key in stored_keys(adata):
-        if adata.uns[key]["format_version"] == 1:
-            adata.uns[key] = {**adata.uns[key], "outdated": reason}
+        record = {name: value for name, value in adata.uns[key].items() if name != "outdated"}
+        outdated = record["format_version"] == 1 or (why_stale(adata, key) or "").startswith(NEW_DESIGN)
+        adata.uns[key] = record | ({"outdated": NEW_DESIGN} if outdated else {})
 
 
 def _own_table(table: pd.DataFrame, group: str | None) -> pd.DataFrame:

@@ -4,6 +4,7 @@ Samples of one subject are not independent replicates. A column's name cannot se
 since mice that are each sampled once are also numbered 1, 2, 3 at every time. So the values decide.
 """
 
+import re
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -30,27 +31,26 @@ CLEAR = 0.1
 """A column of any other name must reach this, beyond chance."""
 STRONG = 0.3
 """Replicates are a little alike in most studies. From this on they are the same cultures or animals."""
+_SUFFIX = re.compile(r"(?:[-._ ][a-z]*\d+|[-._ ][a-z]|(?<=\d)[a-z])$", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
 class Finding:
     role: str
     column: str
-    within_groups: bool = False
-    """The labels start again in each group."""
+    labels: np.ndarray | None = None
+    """The column's values, if it has yet to be added."""
 
 
 def find_undeclared(adata: AnnData, design: Design) -> Finding | None:
     if design.subject is not None or design.independent or adata.n_obs > MOST_SAMPLES:
         return None
     columns = [name for name in undeclared_columns(adata.obs, design) if _could_be_units(adata.obs[name])]
-    if not columns:
-        return None
     evidence = _Evidence(adata, design, whole_study(adata.obs, design))
     for name in sorted(columns, key=lambda name: (not names_a(SUBJECT, name), not names_a(SPECIMEN, name))):
         if finding := evidence.judge(name):
             return finding
-    return None
+    return evidence.judge_names() if design.technical is None else None
 
 
 def _could_be_units(column: pd.Series) -> bool:
@@ -83,9 +83,24 @@ class _Evidence:
             # Pooling g unrelated subjects under one label leaves 1 / g of their correlation.
             unrelated = (labels.max() + 1) / (own.max() + 1)
             if pooled[0] + 2 * pooled[1] < apart[0] * (1 + 3 * unrelated) / 4:
-                return Finding("subject", name, within_groups=True)
+                group, label = (self.adata.obs[column].astype(str) for column in (self.design.group, name))
+                return Finding("subject", f"{self.design.group}_{name}", (group + "_" + label).to_numpy())
             return Finding("subject", name)
         return Finding("subject", name) if self._alike(labels, name) else None
+
+    def judge_names(self) -> Finding | None:
+        """Names that differ only in a suffix: lanes, or one name that R or anndata has made unique."""
+        names = self.adata.obs_names.to_series()
+        stems = names.str.replace(_SUFFIX, "", regex=True)
+        stems = stems.mask(names.isin(stems), names)
+        labels = rank_rows(stems.loc[self.study.names].to_numpy(dtype=str))
+        nested = labels.max() == rank_rows(labels, self.study.layout.time, self.study.groups).max()
+        if nested and 1 < np.bincount(labels).max() <= MAX_TECHNICAL_REPLICATES and self._one_specimen(labels):
+            return Finding("technical", "specimen", stems.to_numpy())
+        return None
+
+    def _one_specimen(self, labels: Ints) -> bool:
+        return labels.max() > self.cells.max() and self._alike(labels, "replicate")
 
     def _judge_specimens(self, name: str, labels: Ints, named: bool) -> Finding | None:
         """Each label belongs to one time and group."""
@@ -94,7 +109,7 @@ class _Evidence:
         alone = labels.max() == rank_rows(self.study.layout.time, self.study.groups).max()
         if named and not alone:
             return Finding("technical", name) if self._alike(labels, name) else None
-        if named or (not alone and self.residuals.correlation(labels)[0] >= STRONG and self._alike(labels, name)):
+        if named or self._one_specimen(labels):
             raise TsbridgeError(
                 f"Rows that share a label in column {name!r} seem to come from one specimen, and would count as "
                 f"replicates. Pass technical={name!r} to average them, or independent=True (--independent) "

@@ -6,6 +6,7 @@ import pandas as pd
 from anndata import AnnData
 from scipy import sparse
 
+from tsbridge._adata.column_names import CONDITION, names_a
 from tsbridge._adata.declare import declare_design
 from tsbridge._adata.design import declared_arguments
 from tsbridge._adata.expression import get_matrix
@@ -15,6 +16,8 @@ from tsbridge._types import Floats, Ints, Matrix
 from tsbridge.io.assemble import constant_within, numbered
 from tsbridge.io.design import design_columns, given_design, interpret_design
 from tsbridge.preprocess.cell_sums import load_rows, sum_rows
+
+_TREATMENT = [word for word in CONDITION if word not in ("group", "celltype")]  # those may be clusters of cells
 
 
 def pseudobulk(
@@ -62,9 +65,13 @@ def pseudobulk(
     sample_of = adata.obs.groupby(keys, observed=True).ngroup().to_numpy()
     obs = constant_within(adata.obs, sample_of)
     obs = obs.set_axis(numbered("_".join(map(str, row)) for row in obs[keys].itertuples(index=False)))
-    for name in design_columns(roles):
+    treatments = [name for name in adata.obs if name != by and names_a(_TREATMENT, name)]
+    for name in [*design_columns(roles), *treatments]:
         if name in adata.obs and name not in obs:
-            raise TsbridgeError(f"Cells of one sample differ in {name!r}. Pass sample={[*keys, name]}.")
+            raise TsbridgeError(
+                f"Cells of one sample differ in {name!r}. Pass sample={[*keys, name]}, or drop that column "
+                "to sum them."
+            )
     type_of, types = (np.zeros(adata.n_obs, int), [""]) if by is None else pd.factorize(adata.obs[by], sort=True)
     pool = np.where(type_of < 0, -1, type_of * len(obs) + sample_of)
     n_cells = np.bincount(pool[pool >= 0], minlength=len(types) * len(obs)).reshape(len(types), -1)

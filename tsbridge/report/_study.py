@@ -32,7 +32,7 @@ def describe_design(adata: AnnData) -> dict[str, str]:
         lines["Covariates"] = ", ".join(_covariate(adata.obs, design, name) for name in design.covariates)
     scale = read_record(adata, "scale")
     lines["Normalisation"] = scale.get("summary", "none recorded")
-    if outliers := [name for name in as_names(scale.get("outliers")) if name in adata.obs_names]:
+    if outliers := [name for name in as_names(scale.get("outliers")) if name in set(adata.obs_names[study.rows])]:
         lines["Outliers"] = f"{listing(outliers, _MOST_LISTED)}: unlike their replicates, and kept in the analysis"
     return lines
 
