@@ -12,6 +12,7 @@ from tsbridge import pp
 from tsbridge._adata.normalization.plan import holds_result
 from tsbridge._adata.record import read_record
 from tsbridge._errors import TsbridgeError
+from tsbridge._types import Ints
 from tsbridge._workflow import check_request, run
 from tsbridge.io.design import design_columns, given_design, settle_design
 from tsbridge.io.samples import Samples
@@ -55,10 +56,9 @@ def _analyse(request: Items) -> Items:
     adata = to_anndata(parts)
     source = x_name(adata)
     before = _contents(adata, source)
-    if request["samples"] is not None:
-        _join_samples(adata, request["samples"], parts)
+    rows = None if request["samples"] is None else _join_samples(adata, request["samples"], parts)
     _require_usable(design, parts)
-    settle_design(adata, design, None, None)
+    settle_design(adata, design, None, None, rows)
     normalize = {"scale": scale, "layer": assay, **options["params"].pop("normalize", {})}
     if normalize["layer"] is None:
         _require_fresh(adata, source, next(iter(parts.assays)))
@@ -88,9 +88,11 @@ def _option(obj: RObject | None) -> Any:
     return int(scalar) if isinstance(scalar, float) and scalar.is_integer() else scalar
 
 
-def _join_samples(adata: AnnData, samples: RObject, parts: Parts) -> None:
-    adata.obs = Samples(table_from_r(samples, "samples", parts.lost), "samples").join(adata.obs, "the matrix")
+def _join_samples(adata: AnnData, samples: RObject, parts: Parts) -> Ints:
+    listed = Samples(table_from_r(samples, "samples", parts.lost), "samples")
+    adata.obs = listed.join(adata.obs, "the matrix")
     warn_of_lost(parts, "the result")
+    return listed.rows(adata.obs_names)
 
 
 def _require_usable(design: Mapping[str, Any], parts: Parts) -> None:

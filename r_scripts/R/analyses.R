@@ -1,6 +1,7 @@
 ts_run <- function(x, samples = NULL, time = NULL, subject = NULL, group = NULL, covariates = NULL,
                    technical = NULL, baseline = NULL, time_unit = NULL, scale = "auto", assay = NULL,
-                   n_jobs = NULL, methods = NULL, params = list(), gene_sets = NULL) {
+                   n_jobs = NULL, methods = NULL, params = list(), gene_sets = NULL,
+                   time_labels = NULL, factors = NULL, slopes = NULL, independent = NULL) {
   if (is.matrix(x) || is.data.frame(x) || inherits(x, "Matrix")) {
     x <- ts_data(x, samples)
   } else if (!is.null(samples)) {
@@ -16,7 +17,8 @@ ts_run <- function(x, samples = NULL, time = NULL, subject = NULL, group = NULL,
     samples = if (!is.null(samples)) as.data.frame(samples, optional = TRUE),
     design = list(
       time = time, subject = subject, group = group, covariates = covariates, technical = technical,
-      baseline = baseline, time_unit = time_unit
+      baseline = baseline, time_unit = time_unit, factors = factors, slopes = slopes, independent = independent,
+      time_labels = if (is.null(names(time_labels))) time_labels else as.list(time_labels)
     ),
     options = list(
       scale = scale, assay = assay, n_jobs = n_jobs, methods = methods, params = as.list(params),
@@ -31,7 +33,8 @@ one_method <- function(method) {
   force(method)
   function(x, samples = NULL, time = NULL, subject = NULL, group = NULL, covariates = NULL, technical = NULL,
            baseline = NULL, time_unit = NULL, scale = "auto", assay = NULL, ..., voom = NULL, missing = "auto",
-           between = "auto", size_factors = "auto", n_jobs = NULL) {
+           between = "auto", size_factors = "auto", n_jobs = NULL,
+           time_labels = NULL, factors = NULL, slopes = NULL, independent = NULL) {
     if (sum(nzchar(names(list(...)))) < ...length()) stop("Options need names, as in order = 1.", call. = FALSE)
     params <- structure(list(list(...)), names = method)
     chosen <- list(voom = if (is.null(voom)) "auto" else voom, missing = missing, between = between,
@@ -39,7 +42,8 @@ one_method <- function(method) {
     params$normalize <- Filter(function(value) !identical(value, "auto"), chosen)
     ts_run(
       x, samples, time, subject, group, covariates, technical, baseline, time_unit, scale, assay, n_jobs,
-      methods = method, params = params
+      methods = method, params = params,
+      time_labels = time_labels, factors = factors, slopes = slopes, independent = independent
     )
   }
 }

@@ -19,27 +19,32 @@ Normalise the values, test every gene, and return the object with the results in
 ts_run(x, samples = NULL, time = NULL, subject = NULL, group = NULL,
        covariates = NULL, technical = NULL, baseline = NULL, time_unit = NULL,
        scale = "auto", assay = NULL, n_jobs = NULL, methods = NULL,
-       params = list(), gene_sets = NULL)
+       params = list(), gene_sets = NULL,
+       time_labels = NULL, factors = NULL, slopes = NULL, independent = NULL)
 
 ts_quadratic(x, samples = NULL, time = NULL, subject = NULL, group = NULL,
        covariates = NULL, technical = NULL, baseline = NULL, time_unit = NULL,
        scale = "auto", assay = NULL, ..., voom = NULL,
-       missing = "auto", between = "auto", size_factors = "auto", n_jobs = NULL)
+       missing = "auto", between = "auto", size_factors = "auto", n_jobs = NULL,
+       time_labels = NULL, factors = NULL, slopes = NULL, independent = NULL)
 
 ts_growth_curve(x, samples = NULL, time = NULL, subject = NULL, group = NULL,
        covariates = NULL, technical = NULL, baseline = NULL, time_unit = NULL,
        scale = "auto", assay = NULL, ..., voom = NULL,
-       missing = "auto", between = "auto", size_factors = "auto", n_jobs = NULL)
+       missing = "auto", between = "auto", size_factors = "auto", n_jobs = NULL,
+       time_labels = NULL, factors = NULL, slopes = NULL, independent = NULL)
 
 ts_loocv(x, samples = NULL, time = NULL, subject = NULL, group = NULL,
        covariates = NULL, technical = NULL, baseline = NULL, time_unit = NULL,
        scale = "auto", assay = NULL, ..., voom = NULL,
-       missing = "auto", between = "auto", size_factors = "auto", n_jobs = NULL)
+       missing = "auto", between = "auto", size_factors = "auto", n_jobs = NULL,
+       time_labels = NULL, factors = NULL, slopes = NULL, independent = NULL)
 
 ts_compare_groups(x, samples = NULL, time = NULL, subject = NULL, group = NULL,
        covariates = NULL, technical = NULL, baseline = NULL, time_unit = NULL,
        scale = "auto", assay = NULL, ..., voom = NULL,
-       missing = "auto", between = "auto", size_factors = "auto", n_jobs = NULL)
+       missing = "auto", between = "auto", size_factors = "auto", n_jobs = NULL,
+       time_labels = NULL, factors = NULL, slopes = NULL, independent = NULL)
 
 }
 \arguments{
@@ -55,6 +60,9 @@ ts_compare_groups(x, samples = NULL, time = NULL, subject = NULL, group = NULL,
 \item{technical}{A column whose labels mark technical replicates, which are averaged.}
 \item{baseline}{The group label of samples that start every group.}
 \item{time_unit}{The unit of the results, such as \code{"h"}.}
+\item{time_labels}{Times for labels, as in \code{c(Baseline = 0, Discharge = 14)}. Labels alone give an order.}
+\item{factors, slopes}{Covariates to take as a factor, or as a slope, whatever their values look like.}
+\item{independent}{\code{TRUE} if each sample is a specimen of its own, whatever the sample columns suggest.}
 \item{scale}{What the values are: \code{"counts"}, \code{"linear"}, \code{"as_is"} (logged already),
   \code{"ct"} (qPCR cycles) or \code{"auto"}.}
 \item{assay}{The name of the assay to normalise. By default it is the first, and an object that tsbridge has

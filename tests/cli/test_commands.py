@@ -80,6 +80,19 @@ def test_run_writes_what_the_python_calls_give(cli):
     assert {"results.xlsx", "results.h5ad", "report.html"} < visible()
 
 
+def test_options_for_reading_and_for_the_design(cli):
+    samples = pd.read_table("samples.tsv").replace({"time": {0: "start"}})
+    samples[:-1].to_csv("samples.tsv", sep="\t", index=False)
+    more = "--group group --only-listed --time-labels start=0 --factor age --missing none --between none"
+    assert "left out 1 sample" in cli(f"{QUICK} {more}").err
+    saved = tsb.read("out/results.h5ad")
+    design = {"subject": "subject", "group": "group", "time_labels": {"start": 0}, "factors": "age"}
+    with pytest.warns(tsb.TsbridgeWarning, match="left out"):
+        adata = tsb.read("expression.tsv", "samples.tsv", only_listed=True, time="time", **design)
+    tsb.run(adata, methods="quadratic", params={"normalize": {"missing": None, "between": None}})
+    np.testing.assert_allclose(*(tsb.get.results(x, "quadratic")["pval"] for x in (saved, adata)))
+
+
 def test_params_reach_the_method_and_flags_override_them(cli):
     Path("p.json").write_text(json.dumps({"quadratic": {"alpha0": 0.2, "time_transform": "sqrt"}}), "utf-8-sig")
     cli(f"{QUICK} --params p.json --time-transform log")

@@ -100,7 +100,7 @@ def test_only_data_sets_and_series(accession):
     [
         ("tcell_activation", "tcell_rnaseq", {"subject": "subject", "group": "group", "baseline": "Initiation"}),
         ("cll_bcr", "cll_bcr", {"subject": "subject", "group": "group"}),
-        ("mcf7_estradiol", "mcf7_estradiol", {"technical": "specimen"}),
+        ("mcf7_estradiol", "mcf7_estradiol", {"technical": "specimen", "independent": True}),
     ],
 )
 def test_named_sets_from_a_seeded_cache(data_dir, tmp_path, name, folder, design):

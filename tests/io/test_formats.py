@@ -61,7 +61,7 @@ def read(tmp_path):
 def test_gds_subsets_are_the_design_and_treatments_are_not_averaged(read):
     adata = read(GDS)
     assert [(c.group, list(c.layout.time), list(c.subjects)) for c in read_courses(adata)] == [
-        (group, [0.5, 2], ["007", "007"]) for group in ("drug", "none")
+        (group, [0.5, 2], ["007", "007"]) for group in ("none", "drug")
     ]
     np.testing.assert_array_equal(adata.X[:, 0], [1, 2, np.nan, 4])
     assert adata.var.loc["p1"].to_dict() == {"IDENTIFIER": "IL2", "Gene title": '"open quote'}

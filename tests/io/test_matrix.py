@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 
 import tsbridge as tsb
+from tsbridge._adata.courses import read_courses
 
 EXPRESSION = pd.DataFrame(np.arange(9.0).reshape(3, 3), index=["A", "B", "C"], columns=["x", "y", "z"])
 SAMPLES = pd.DataFrame({"time": [2, 0, 1]}, index=["z", "x", "y"])
@@ -79,8 +80,13 @@ def test_a_dose_of_zero_can_be_the_baseline():
 
 @pytest.mark.parametrize(
     ("times", "message"),
-    [(["day-3", "day-0", "day-1"], "hyphen or a minus"), ([20240201, 20240130, 20240131], "dates as numbers")],
+    [(["day-3", "day-2", "day-1"], "hyphen or a minus"), ([20240201, 20240130, 20240131], "dates as numbers")],
 )
 def test_times_with_two_readings_are_refused(times, message):
     with pytest.raises(tsb.TsbridgeError, match=message):
         tsb.from_matrix(EXPRESSION, SAMPLES.assign(time=times), time="time")
+
+
+def test_the_sample_tables_order_decides_the_reference():
+    adata = tsb.from_matrix(EXPRESSION, SAMPLES.assign(strain=["kim", "abe", "abe"]), time="time", group="strain")
+    assert [course.group for course in read_courses(adata)] == ["kim", "abe"]

@@ -34,7 +34,7 @@ save(values, other, file = "several.rds")
 design <- data.frame(sample = 2:1, time = c(4, 0))
 save(values, design, mean, pi, file = "study.RData")
 when <- data.frame(when = .POSIXct(c(0, 3600), tz = "CEST"))
-saveRDS(structure(list(E = values, targets = when), class = "EList"), "zone.rds")
+saveRDS(structure(list(E = values, targets = when, weights = c(1, 3)), class = "EList"), "zone.rds")
 saveRDS(NULL, "null.rds")
 
 trap <- new.env()
@@ -110,6 +110,9 @@ class TestFilesFromR:
 
     def test_an_unknown_time_zone_keeps_the_moments(self, made_by_r):
         assert [moment.timestamp() for moment in tsb.read(made_by_r / "zone.rds").obs["when"]] == [0, 3600]
+
+    def test_array_weights_are_used(self, made_by_r):
+        assert tsb.read(made_by_r / "zone.rds").layers["weights"].tolist() == [[1] * 3, [3] * 3]
 
     def test_code_is_passed_over(self, made_by_r, monkeypatch):
         monkeypatch.chdir(made_by_r)

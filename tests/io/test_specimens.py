@@ -68,7 +68,7 @@ def test_rows_of_one_name_that_differ_in_treatment_are_not_averaged(read):
     )
     with pytest.raises(tsb.TsbridgeError, match="group='stimulus'"):
         read(table)
-    assert read(table, group="stimulus").shape == (18, 30)
+    assert read(table, group="stimulus", subject="sample").shape == (18, 30)
 
 
 def test_a_sample_column_that_names_a_strain_is_questioned(read):

@@ -249,7 +249,7 @@ def test_numbers_come_back_exactly(tmp_path_factory, numbers, irregular):
 @pytest.mark.parametrize("study", ["fission", "potato_abiotic", "yeast_cdc28", "sleep_blood"])
 def test_real_tables_equal_pandas(data_dir, study):
     files = [data_dir / study / name for name in ("expression.tsv.gz", "samples.tsv")]
-    adata = tsb.read(*files, time="time")
+    adata = tsb.read(*files, time="time", independent=True)
     expression, samples = (pd.read_table(file, index_col=0) for file in files)
     np.testing.assert_allclose(adata.X, expression.T, rtol=1e-12)  # pandas 2 does not round correctly
     pd.testing.assert_frame_equal(adata.obs, samples.rename_axis(None))

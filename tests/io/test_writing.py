@@ -125,7 +125,7 @@ def test_tsv_keeps_every_digit_and_runs_no_formula(adata, tmp_path, last):
 def test_a_design_column_with_a_slash_is_found_again(tmp_path):
     adata = tsb.datasets.simulate(6, n_subjects=4, times=(0, 1, 2))
     adata.obs = adata.obs.assign(**{"t/h": adata.obs["time"], "mg/kg": np.arange(12.0) ** 2})
-    tsb.pp.setup(adata, time="t/h", covariates="mg/kg")
+    tsb.pp.setup(adata, time="t/h", subject="subject", covariates="mg/kg")
     tsb.write(adata, tmp_path / "a.h5ad")
     design = read_design(tsb.read(tmp_path / "a.h5ad"))
     assert (design.time, design.covariates) == ("t_h", ("mg_kg",))

@@ -58,6 +58,12 @@ def test_what_python_sees(r, tmp_path):
     tsb.write(adata, tmp_path / "kept.h5ad")
 
 
+def plain(value):
+    if isinstance(value, pd.DataFrame):
+        return value.to_dict()
+    return {name: plain(item) for name, item in value.items()} if isinstance(value, dict) else value
+
+
 @pytest.mark.parametrize("cls", CLASSES)
 def test_results_and_design_cross_over(r, cls):
     adata = tsb.datasets.simulate(30, missed=0.1, groups=["control", "a/b c"])
@@ -73,7 +79,7 @@ def test_results_and_design_cross_over(r, cls):
     for key in adata.uns["tsbridge"]["run"]["keys"]:
         pd.testing.assert_frame_equal(tsb.get.results(back, key), tsb.get.results(adata, key), check_exact=True)
     for name in ("growth_curve", "quadratic", "compare_groups", "tsbridge"):
-        np.testing.assert_equal(back.uns[name], adata.uns[name])
+        np.testing.assert_equal(plain(back.uns[name]), plain(adata.uns[name]))
     pd.testing.assert_frame_equal(*(tsb.get.curves(a, "growth_curve", genes="gene2") for a in (back, adata)))
 
 

@@ -37,11 +37,17 @@ def run(
     group: Annotated[str | None, _column("Treatments or strains.")] = None,
     baseline: Annotated[str | None, Option(metavar="LABEL", help="The group that starts all others.")] = None,
     reference: Annotated[
-        str | None, Option(metavar="LABEL", help="The group to compare with. [default: the first by name]")
+        str | None, Option(metavar="LABEL", help="The group to compare with. [default: the control]")
     ] = None,
     technical: Annotated[str | None, _column("Samples that share this label are averaged.")] = None,
     covariates: Annotated[list[str] | None, _column("Adjust for these. Repeat it, or use commas.")] = None,
     time_unit: Annotated[str | None, Option(metavar="UNIT", help="s, min, h, d, week, month or year.")] = None,
+    time_labels: Annotated[
+        str | None, Option(metavar="LIST", help="Times for labels, as in Baseline=0,V1=7, or an order: egg,larva.")
+    ] = None,
+    factor: Annotated[list[str] | None, _column("A covariate with an effect for each value. Repeatable.")] = None,
+    slope: Annotated[list[str] | None, _column("A covariate to fit as a slope. Repeatable.")] = None,
+    independent: Annotated[bool, Option("--independent", help="Each sample is a specimen of its own.")] = False,
     pattern: Annotated[
         str | None, Option(metavar="REGEX", help="Named groups take the design from the sample names.")
     ] = None,
@@ -136,6 +142,8 @@ def run(
     options = {
         **{"time": time, "subject": subject, "group": group, "baseline": baseline, "technical": technical},
         **{"covariates": _split(covariates) or None, "time_unit": time_unit, "pattern": pattern, "since": since},
+        **{"factors": _split(factor) or None, "slopes": _split(slope) or None},
+        **{"time_labels": time_labels, "independent": independent or None},
         **{"genes": genes, "sheet": sheet, "decimal": decimal, "gene": gene, "value": value, "layer": layer},
         **{"sample_column": sample_column, "only_listed": only_listed, "tx2gene": tx2gene, "strand": strand},
     }

@@ -95,7 +95,7 @@ def mcf7_estradiol() -> AnnData:
     samples = pd.DataFrame({"time": time, "replicate": replicate, "specimen": specimen}, index=names)
     clones, descriptions = (table[name].to_numpy(dtype=str) for name in ("C1", "C2"))
     expression = table.iloc[:, 2:].set_axis(names, axis=1).set_axis(numbered(clones.tolist()))
-    adata = from_matrix(expression, samples, time="time", technical="specimen", time_unit="h")
+    adata = from_matrix(expression, samples, time="time", technical="specimen", independent=True, time_unit="h")
     adata.var["clone_id"], adata.var["description"] = clones, descriptions
     return adata
 

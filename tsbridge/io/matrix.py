@@ -63,7 +63,7 @@ def from_matrix(
     adata = assemble(_values(numbers), pd.DataFrame(index=numbers.columns), var.set_axis(genes), _WHERE)
     if listed:
         adata.obs = listed.join(adata.obs, _WHERE)
-    settle_design(adata, design, pattern, since)
+    settle_design(adata, design, pattern, since, listed.rows(adata.obs_names) if listed else None)
     return adata
 
 

@@ -82,8 +82,8 @@ def read_per_sample(paths: Sequence[Path], request: Request, transcripts: Transc
             limits.require_size(f"The study of {len(names):,} files", len(genes.var), len(names))
             counts, lengths = (np.empty((len(names) * bool(x), len(genes.var))) for x in (True, found.weights))
             usual_length = np.zeros(is_gene.sum())
-        elif found.format != first.format:
-            raise TsbridgeError(f"{path} is from {found.format}, and {first.table.name} from {first.format}.")
+        elif (found.format, len(found.weights)) != (first.format, len(first.weights)):
+            raise TsbridgeError(f"{path} does not have the columns of {first.table.name} ({first.format}).")
         values = body.values
         if not body.cells[found.gene].equals(cells):
             values = values[

@@ -139,7 +139,8 @@ def read(
                 raise
             warn(f"{where}: no design is declared, because its subsets do not give one. {error}")
     else:
-        settle_design(adata, design, pattern, since)
+        rows = request.samples.rows(adata.obs_names) if request.samples else None
+        settle_design(adata, design, pattern, since, rows)
     return adata
 
 

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from tsbridge._errors import TsbridgeError, listing, warn
-from tsbridge._types import Bools
+from tsbridge._types import Bools, Ints
 
 from .assemble import constant_within, require_sample_names
 from .tables.cells import clean, fold, typed
@@ -103,7 +103,11 @@ class Samples:
         own = obs.drop(columns=table.columns, errors="ignore").set_axis(table.index)
         return pd.concat([own, table], axis=1) if len(own.columns) else table.copy()
 
-    def _match(self, names: pd.Index, where: str) -> tuple[pd.Index, np.ndarray]:
+    def rows(self, names: pd.Index) -> Ints:
+        """The order of these samples in the table, which may decide the reference group."""
+        return self._match(names, self.where)[1]
+
+    def _match(self, names: pd.Index, where: str) -> tuple[pd.Index, Ints]:
         """Each row's name, and the place of each of `names` among the distinct ones, or -1."""
         require_sample_names(names, where)
         listed = self.best_match(names)[1]

@@ -76,7 +76,7 @@ class TranscriptMap:
 
     def genes_of(self, transcripts: pd.Index, where: str) -> Genes:
         """The column that has most of the transcripts is theirs, and the first other one the genes'."""
-        table, best = self.table, (0, "", transcripts, transcripts)
+        table, best = self.table, (0, "", transcripts, transcripts[:0])
         for spell in _SPELLINGS:
             ours = transcripts.map(spell)
             for name in table.columns[:4]:
@@ -85,7 +85,8 @@ class TranscriptMap:
             if best[0] > 0.99 * len(ours):
                 break
         found, column, ours, theirs = best
-        others = [name for name in table if name != column and not name.startswith("column_")]
+        rows = table.iloc[min(len(table) - 1, 1) :]
+        others = [name for name in table if name != column and not rows[name].isin(MISSING).all()]
         if 2 * found < len(ours) or not others:
             raise TsbridgeError(
                 f"{self.where} gives a gene for {found:,} of the {len(ours):,} names in {where}, such as "

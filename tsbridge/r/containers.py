@@ -201,7 +201,9 @@ def _list(obj: RObject) -> Parts:
     items, first = obj.items(), _LIST_VALUES[obj.type_name]
     label = "samples" if obj.type_name in ("DGEList", "ts_data") else "targets"
     if items.get("offset") and obj.type_name != "EList":
-        items["offset"] = _full_offset(items["offset"], items[first].shape)
+        items["offset"] = _for_every_gene(items["offset"], items[first].shape)
+    if items.get("weights") and obj.type_name == "EList" and len(items["weights"].value) == items[first].shape[1]:
+        items["weights"] = _for_every_gene(items["weights"], items[first].shape)  # as arrayWeights gives them
     names = [first, *(name for name, item in items.items() if item and item.shape == items[first].shape)]
     assays = {name: items.pop(name) for name in dict.fromkeys(names)}
     parts = Parts(assays, *_dimnames(assays[first]), labels=("genes", label, "x"), source=_source(obj))
@@ -236,8 +238,8 @@ def _source(obj: RObject) -> Items:
     return {"format": obj.type_name, "scale": _SCALES[obj.type_name]} if obj.type_name in _SCALES else {}
 
 
-def _full_offset(offset: RObject, shape: tuple[int, ...]) -> RObject:
-    """edgeR also takes one offset for each sample, as a vector or a CompressedMatrix of one row."""
+def _for_every_gene(offset: RObject, shape: tuple[int, ...]) -> RObject:
+    """An offset or a weight may be one for each sample, as a vector or a CompressedMatrix of one row."""
     values = np.broadcast_to(offset.value.reshape(offset.shape or (1, -1), order="F"), shape)
     return RObject(offset.kind, values.ravel(order="F"), {"dim": integers(shape)})
 

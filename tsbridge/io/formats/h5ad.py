@@ -17,11 +17,9 @@ from anndata.io import read_elem, write_elem
 
 from tsbridge._adata.derived import lazy_element
 from tsbridge._adata.expression import get_matrix
-from tsbridge._adata.record import read_record
 from tsbridge._adata.stored import open_store
 from tsbridge._errors import TsbridgeError, warn
 from tsbridge.io.assemble import require_sample_names, unique_genes
-from tsbridge.io.design import ROLES
 from tsbridge.io.tables.cells import numbered
 from tsbridge.io.tables.limits import require_size
 
@@ -84,8 +82,6 @@ def _write_zarr_elsewhere(adata: AnnData, source: Path, store: Any, *args: Any, 
 def write_h5ad(adata: AnnData, path: Path) -> None:
     """Slot by slot, since `AnnData.write_h5ad` changes the object and may choose encodings that R cannot read."""
     slots = {"X": adata.X, **{name: getattr(adata, name) for name in ("obs", "var", *_MAPPINGS)}}
-    if design := read_record(adata, "design"):
-        slots["uns"] = {**adata.uns, "tsbridge": {**adata.uns["tsbridge"], "design": _portable_design(design)}}
     if adata.raw is not None:
         slots["raw"] = {"X": adata.raw.X, "var": adata.raw.var, "varm": adata.raw.varm}
     # Through a Python file, a full disk is an OSError. HDF5's own driver can neither say so nor close the file.
@@ -163,14 +159,6 @@ def _keys(labels: Iterable[object]) -> pd.Index:
     if names.has_duplicates:
         raise TsbridgeError(f"Two names would both be written as {names[names.duplicated()][0]!r}. Rename one.")
     return names
-
-
-def _portable_design(design: Mapping[str, Any]) -> dict[str, Any]:
-    """It must name the columns as they are written. The baseline is a label, and stays."""
-    written: dict[str, Any] = {role: _key(design[role]) for role in ROLES if role in design}
-    if "covariates" in design:
-        written["covariates"] = [_key(name) for name in np.atleast_1d(design["covariates"])]
-    return {**design, **written}
 
 
 def _portable_table(table: pd.DataFrame) -> pd.DataFrame:

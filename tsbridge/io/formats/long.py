@@ -27,7 +27,7 @@ def read_by_rows(table: Table, request: Request) -> AnnData:
     roles = {at for at, name in enumerate(header) if fold(name) in wanted}
     sample_at = named_column(header, sample, "sample", where) if sample else _sample_column(table, samples, roles)
     keys = roles | {at for at, name in enumerate(header) if at == sample_at or fold(name) in SAMPLE_TRAIT}
-    fractions = {at for at, cells in enumerate(preview) if mostly_numbers(cells) and "." in "".join(cells)}
+    fractions = {at for at, cells in enumerate(preview) if "." in "".join(cells) and mostly_numbers(cells[:3])}
     gene_at = named_column(header, gene, "gene", where) if gene else usual_column(header, GENE, keys | fractions)
     numeric = [
         at

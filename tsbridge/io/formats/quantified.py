@@ -23,5 +23,9 @@ class Quantified:
 
     @classmethod
     def by_name(cls, name: str, table: Table, gene: str, count: str, length: str, abundance: str) -> Self | None:
-        found = [at for at in map(table.find, (gene, count, length, abundance)) if at is not None]
-        return cls(name, table, found[0], found[1:2], found[2:]) if len(found) == 4 else None
+        """A file from which one of the last two columns was removed is still known."""
+        gene_at, count_at, *others = map(table.find, (gene, count, length, abundance))
+        weights = [at for at in others if at is not None]
+        if gene_at is None or count_at is None or not weights:
+            return None
+        return cls(name, table, gene_at, [count_at], weights if len(weights) == 2 else ())

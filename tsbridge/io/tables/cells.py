@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Collection, Iterable
+from functools import lru_cache
 from itertools import islice
 
 import numpy as np
@@ -25,6 +26,7 @@ def clean(name: object) -> str:
     return unicodedata.normalize("NFC", str(name).strip())
 
 
+@lru_cache(1 << 17)
 def fold(name: str) -> str:
     """What is left of a column's name without letter case and punctuation."""
     return re.sub(r"[\W_]+", "", name.casefold())

@@ -56,10 +56,10 @@ def parse(
             if table is None or len(table) != n_lines:
                 yield _from_text(_columns(block, dialect, as_text), dialect, numeric, labelled, line)
             else:
-                numbers = table.select(list(map(str, numeric)))
+                numbers = table.select(range(len(labelled), table.num_columns))
                 values = numbers.to_tensor(null_to_nan=True, row_major=False).to_numpy().T if numeric else None
                 values = np.empty((0, n_lines)) if values is None else values
-                yield Block([table[str(at)] for at in labelled], values, line + np.arange(n_lines))
+                yield Block([table[turn] for turn in range(len(labelled))], values, line + np.arange(n_lines))
         except _RaggedError as error:
             row, count = error.args
             number = line + block.count("\n", 0, max(f"\n{block}".find(f"\n{row}"), 0))
@@ -136,7 +136,7 @@ def _columns(
         table = read("\n".join(mended.get(line, line) for line in block.split("\n")))
     if ragged and strict:
         raise _RaggedError(*next(iter(ragged.items())))
-    return pa.record_batch([column.combine_chunks() for column in table.columns], table.column_names)
+    return table.combine_chunks().to_batches()[0] if len(table) else pa.RecordBatch.from_pylist([], table.schema)
 
 
 def _mended(row: str, count: int, dialect: Dialect) -> str:

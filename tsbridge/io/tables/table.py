@@ -15,7 +15,6 @@ from tsbridge._types import Floats
 
 from . import limits
 from .cells import NotANumberError, clean, decimal_mark, fold, numbered, to_numbers
-from .columns import usual_column
 from .parser import Block, Dialect, parse, parse_sample
 from .sheet import Sheet
 from .text import Text
@@ -56,15 +55,20 @@ class Table:
 
     def find(self, *names: str) -> int | None:
         """The position of the first of these columns that there is, whatever its case and punctuation."""
-        return usual_column(self.header, list(map(fold, names)))
+        return next((self._places[fold(name)] for name in names if fold(name) in self._places), None)
+
+    @cached_property
+    def _places(self) -> dict[str, int]:
+        return {fold(name): at for at, name in reversed(list(enumerate(self.header)))}
 
     @cached_property
     def preview(self) -> list[list[str]]:
         """The first cells of each column."""
+        count = 200 if len(self.header) < 5000 else 20
         if isinstance(self.source, Sheet):
-            columns = self.source.sample(self.skip, 200)
+            columns = self.source.sample(self.skip, count)
         else:
-            columns = parse_sample(self.source.peek(200)[self.skip :], self._dialect)
+            columns = parse_sample(self.source.peek(count)[self.skip :], self._dialect)
         rows = [row for row in zip(*([cell.strip() for cell in x] for x in columns), strict=True) if any(row)]
         return [list(cells) for cells in zip(*rows, strict=True)] or [[] for _ in self.header]
 
