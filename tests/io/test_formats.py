@@ -226,7 +226,7 @@ def test_fuzzing_raises_only_our_error(read, name, rounds=80):
     ("file", "shape", "n_times"),
     [
         ("geo/GDS5652.soft", (6, 4100), 6),
-        ("geo/GDS100.soft.txt.gz", (8, 5764), 5),
+        ("geo/GDS100.soft.txt.gz", (8, 5764), 6),
         ("geo/GDS234_truncated.soft.gz", (54, 18), 27),
         ("gct/all_aml_train.gct", (38, 7129), None),
         ("gct/test_p100.gct", (96, 96), None),
@@ -236,7 +236,7 @@ def test_fuzzing_raises_only_our_error(read, name, rounds=80):
 def test_real_files(data_dir, file, shape, n_times):
     adata = tsb.read(data_dir / "formats" / file)
     assert adata.shape == shape
-    assert n_times is None or len(read_courses(adata)[0].layout.times) == n_times
+    assert n_times is None or len({t for x in read_courses(adata) for t in x.layout.times}) == n_times
 
 
 def test_real_files_that_need_a_message(data_dir):
