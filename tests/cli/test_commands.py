@@ -84,7 +84,7 @@ def test_options_for_reading_and_for_the_design(cli):
     samples = pd.read_table("samples.tsv").replace({"time": {0: "start"}})
     samples[:-1].to_csv("samples.tsv", sep="\t", index=False)
     more = "--group group --only-listed --time-labels start=0 --factor age --missing none --between none"
-    assert "left out 1 sample" in cli(f"{QUICK} {more}").err
+    assert "left out 1 of 48 samples" in cli(f"{QUICK} {more}").err
     saved = tsb.read("out/results.h5ad")
     design = {"subject": "subject", "group": "group", "time_labels": {"start": 0}, "factors": "age"}
     with pytest.warns(tsb.TsbridgeWarning, match="left out"):

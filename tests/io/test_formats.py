@@ -91,7 +91,7 @@ def test_a_line_break_in_a_quoted_cell_loses_nothing(read, end):
 
 def test_a_series_matrix_is_the_sample_table_of_ncbis_counts(read, tmp_path):
     (tmp_path / "series.txt").write_text(SERIES.replace('"p1"\t1\t\t3\n"p2"\t4\t5\tnull\n', ""))
-    with pytest.warns(tsb.TsbridgeWarning, match="no values: 'GSM2'"):
+    with pytest.warns(tsb.TsbridgeWarning, match="no values.*'GSM2'"):
         adata = read("GeneID\tGSM3\tGSM1\n7157\t5\t6\n672\t0\t1\n", samples=tmp_path / "series.txt", time="time")
     assert (adata.X.tolist(), list(adata.obs["time"])) == ([[5, 0], [6, 1]], ["4 h", "0 h"])
 
@@ -156,6 +156,8 @@ def test_a_file_cut_at_any_line_is_refused(read, content):
         ("^DATABASE = Geo\n^SERIES = GSE1\n", "family.soft", "series matrix"),
         ("#1.2\n900000\t2000\nName\tDescription\n", "huge.gct", "too large"),
         (gzip.compress(b"gene,a\n" + b"g,1\n" * 5_000_000), "bomb.gz", "unpacks to over"),
+        (b"\x0b\x0e\xff", "study.qs", "qs::qread"),
+        (GCT, "text.parquet", "damaged"),
         (GCT, "text.xlsx", "not a workbook"),
         (GCT, "text.h5ad", "not an .h5ad"),
     ],

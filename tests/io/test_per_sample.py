@@ -72,7 +72,9 @@ def test_files_a_folder_or_a_wildcard(tmp_path, kind):
     assert list(adata.obs.loc[NAMES, "time"]) == [0, 2, 8]
 
 
-@pytest.mark.parametrize("place", ["{}/salmon/quant.sf.gz", "{}_trimmed_v2/quant.sf", "{}.quant.sf", "x/{}.sf"])
+@pytest.mark.parametrize(
+    "place", ["{}/salmon/quant.sf.gz", "{}_trimmed_v2/quant.sf", "{}.quant.sf", "GSM1234_{}.sf"]
+)
 def test_samples_are_named_as_the_sheet_names_them(tmp_path, place):
     assert_counts(tsb.read(write(tmp_path, "salmon", place), SHEET))
 
@@ -187,3 +189,10 @@ def test_fuzzing_raises_only_our_error(tmp_path, kind):
         except tsb.TsbridgeError:
             outcomes.add("refused")
     assert "refused" in outcomes <= {3, "refused"}
+
+
+def test_a_folder_may_mix_plain_and_compressed_files(tmp_path):
+    plain = write(tmp_path, "salmon")
+    write(tmp_path, "salmon", "{}/quant.sf.gz")[0].unlink()
+    plain[1].unlink()
+    assert_counts(tsb.read(tmp_path))

@@ -1,5 +1,7 @@
 """The exports of MaxQuant, DIA-NN and Olink."""
 
+import io
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -36,12 +38,14 @@ CONTROL_SAMPLE_AS 1,OID1,IL6,Inflammation,P1,Pass,1,9.000
 """
 
 
-@pytest.fixture(params=["\t", ";", "xlsx"])
+@pytest.fixture(params=["\t", ";", "xlsx", "parquet"])
 def read(tmp_path, request):
     def read(text, names=None, times=(0, 1, None), **options):
         table = pd.DataFrame([line.split(",") for line in text.splitlines()])
         if request.param == "xlsx":
             table.to_excel(path := tmp_path / "export.xlsx", header=False, index=False)
+        elif request.param == "parquet":
+            pd.read_csv(io.StringIO(text)).to_parquet(path := tmp_path / "export.parquet")
         else:
             table.to_csv(path := tmp_path / "export.txt", sep=request.param, header=False, index=False)
         sheet = None if names is None else pd.DataFrame({"sample": names, "time": times[: len(names)]})
@@ -57,7 +61,7 @@ def assert_proteins(adata):
 
 
 def test_maxquant(read):
-    with pytest.warns(tsb.TsbridgeWarning, match="left out 1 decoys, 1 contaminants, 1 proteins"):
+    with pytest.warns(tsb.TsbridgeWarning, match=r"decoys \(1\), contaminants \(1\), proteins"):
         adata = read(MAXQUANT)
     assert (list(adata.obs_names), adata.var["Gene names"].iloc[0]) == (["a", "b"], "IL6")
     assert_proteins(adata)
@@ -86,7 +90,7 @@ def test_values_that_were_logged_since_are_not_declared_linear(read):
 
 @pytest.mark.parametrize("names", [None, ["Control_1", "b"], ["Control_1", "b", "CONTROL_SAMPLE_AS 1"]])
 def test_olink(read, names):
-    with pytest.warns(tsb.TsbridgeWarning, match="left out 1 control"):
+    with pytest.warns(tsb.TsbridgeWarning, match=r"control wells \(1\)"):
         adata = read(OLINK, names, time=names and "time")
     np.testing.assert_array_equal(adata.X, [[1.125, 5.25, -0.5], [2.125, np.nan, 0]])
     assert (list(adata.obs_names), list(adata.var_names)) == (["Control_1", "b"], ["IL6_OID1", "IL6_OID2", "TNF"])

@@ -94,3 +94,9 @@ def test_an_analyte_may_be_called_like_a_trait(read, name, subject):
 def test_the_age_of_a_subject_is_no_analyte(read):
     table = WIDE[["time", "g0"]].assign(who=list("abc") * 3, AGE=[31.5, 44.1, 58.9] * 3)
     assert list(read(table, subject="who").var_names) == ["g0"]
+
+
+@pytest.mark.parametrize("sample", ["tube", "sample"])
+def test_a_plate_or_an_id_that_goes_with_the_row_does_not_split_a_sample(read, sample):
+    table = LONG.assign(id=range(len(LONG)), plate=LONG["gene"].str[-1]).rename(columns={"tube": sample})
+    assert_truth(read(table))

@@ -1,6 +1,7 @@
 """Delimited and Excel tables, clean and as people save them."""
 
 import gzip
+import re
 
 import numpy as np
 import pandas as pd
@@ -330,3 +331,10 @@ def test_a_sheet_with_a_row_for_each_lane(read):
     )
     assert_clean(adata)
     assert list(adata.obs) == ["time", "subject", "note", "note-1"]
+
+
+@pytest.mark.parametrize(
+    "bam", ["/x/{}.markdup.sorted.bam", "{}Aligned.sortedByCoord.out.bam", "x/{}/Aligned.out.bam"]
+)
+def test_what_aligners_add_to_a_name_does_not_matter(read, bam):
+    assert_clean(read(re.sub(r",(00\d)", lambda found: "," + bam.format(found[1]), MATRIX)))

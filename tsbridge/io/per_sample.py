@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Sequence
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -21,7 +22,7 @@ from .request import Request
 from .tables import limits
 from .tables.columns import COUNTERS, SAMPLE, SAMPLE_TRAIT, VALUE, named_column
 from .tables.header import find_table, open_table
-from .tables.table import Table, labels_of
+from .tables.table import Body, Table, labels_of
 from .transcripts import Genes, TranscriptMap, fill_lengths
 
 _IN_FOLDERS = ("quant.sf", "abundance.tsv", "*.genes.results", "*.isoforms.results", "*ReadsPerGene.out.tab")
@@ -37,8 +38,9 @@ def files_in(folder: Path, others: Sequence[Path]) -> list[Path]:
     """A quantifier's files in a sample's folder or a study's, or else the folder's tables but for the `others`."""
     for name in _IN_FOLDERS:
         for depth in ("", "*/", "*/*/"):
-            if found := sorted(folder.glob(depth + name)) or sorted(folder.glob(f"{depth}{name}.gz")):
-                return found
+            packed = {path.with_suffix(""): path for path in folder.glob(f"{depth}{name}.gz")}
+            if found := packed | {path: path for path in folder.glob(depth + name)}:
+                return sorted(found.values())
     found = [path for path in sorted(folder.glob("[!.]*")) if path.is_file() and _ENDINGS.search(path.name)]
     if found := [path for path in found if not any(map(path.samefile, others))]:
         return found
@@ -48,10 +50,11 @@ def files_in(folder: Path, others: Sequence[Path]) -> list[Path]:
 def recognise(table: Table, request: Request, n_files: int) -> Quantified | None:
     if table.find(*SAMPLE, *SAMPLE_TRAIT[:2]) is not None:
         return None
-    if request.value is None:
-        for module in (salmon, kallisto, rsem, star, htseq):
-            if found := module.recognise(table):
-                return found
+    for module in (salmon, kallisto, rsem, star, htseq):
+        if (found := module.recognise(table)) and (
+            not request.value or [table.find(request.value)] == found.counts
+        ):
+            return found
     value = (
         named_column(table.header, request.value, "value", table.name) if request.value and n_files > 1 else None
     )
@@ -64,49 +67,46 @@ def recognise(table: Table, request: Request, n_files: int) -> Quantified | None
 
 def read_per_sample(paths: Sequence[Path], request: Request, transcripts: TranscriptMap | None) -> AnnData:
     """One file is in memory at a time, and its transcripts are summed before the next is read."""
-    names = request.listed(_namings(paths), f"the {len(paths)} files")
-    shares: dict[str, float] = {}
-    for row, path in enumerate(paths[at] for at in names):
-        with open_table(path, (), request.sheet) as source:
-            source.name = str(path)
-            found = recognise(find_table(source, (), request.decimal), request, len(paths))
-            if found is None:
-                raise TsbridgeError(f"{path} is not the output of a quantifier, as the other files are.")
-            body = found.table.read([*found.counts, *found.weights], [found.gene, *(() if row else found.notes)])
-        if not row:
-            first, cells, var = found, body.cells[found.gene], gene_table(found.table, body, found.gene)
-            features, is_gene = var.index, ~var.index.isin(COUNTERS)
-            genes = (
-                Genes(var[is_gene]) if transcripts is None else transcripts.genes_of(features[is_gene], str(path))
-            )
-            limits.require_size(f"The study of {len(names):,} files", len(genes.var), len(names))
-            counts, lengths = (np.empty((len(names) * bool(x), len(genes.var))) for x in (True, found.weights))
-            usual_length = np.zeros(is_gene.sum())
-        elif (found.format, len(found.weights)) != (first.format, len(first.weights)):
-            raise TsbridgeError(f"{path} does not have the columns of {first.table.name} ({first.format}).")
-        values = body.values
-        if not body.cells[found.gene].equals(cells):
-            values = values[
-                :, _places(features, first.table.name, pd.Index(labels_of(body.cells[found.gene])), str(path))
-            ]
+    where = f"the {len(paths)} files"
+    names = request.listed(_namings(paths), where)
+    files = (_read_one(paths[at], request, len(paths)) for at in names)
+    first, first_body = next(files)
+    var = gene_table(first.table, first_body, first.gene)
+    is_gene = ~var.index.isin(COUNTERS)
+    genes = transcripts.genes_of(var.index[is_gene], first.table.name) if transcripts else Genes(var[is_gene])
+    limits.require_size(f"The study of {len(names):,} files", len(genes.var), len(names))
+    counts, lengths = np.empty((len(names), len(genes.var))), np.empty((len(names), len(genes.var)))
+    usual_length, shares = np.zeros(is_gene.sum()), dict[str, float]()
+    for row, (found, body) in enumerate(chain([(first, first_body)], files)):
+        name, values, cells = found.table.name, body.values, body.cells[found.gene]
+        if (found.format, len(found.weights)) != (first.format, len(first.weights)):
+            raise TsbridgeError(f"{name} does not have the columns of {first.table.name} ({first.format}).")
+        if not cells.equals(first_body.cells[first.gene]):
+            values = values[:, _places(var.index, first.table.name, pd.Index(labels_of(cells)), name)]
         values = values if is_gene.all() else values[:, is_gene]
-        if found.scale and np.isnan(values[0]).any():
-            raise TsbridgeError(
-                f"{path} has no count for {features[is_gene][np.isnan(values[0])][0]!r}. Is it cut short?"
-            )
-        counts[row] = genes.total(
-            _stranded(values, request.strand, str(path), shares) if found.format == "STAR" else values[0]
-        )
+        if found.scale and (absent := np.isnan(values[0])).any():
+            raise TsbridgeError(f"{name} has no count for {listing(var.index[is_gene][absent])}. Is it cut short?")
+        own = _stranded(values, request.strand, name, shares) if found.format == "STAR" else values[0]
+        counts[row] = genes.total(own)
         if found.weights:
             lengths[row] = genes.mean_length(*values[1:])
             usual_length += np.nan_to_num(values[1]) / len(names)
     star.require_one_strand(shares)
-    adata = assemble(counts, pd.DataFrame(index=list(names.values())), genes.var, f"the {len(paths)} files")
     strand = request.strand or next(map(star.strand_of, shares.values()), None)
-    name = f"STAR, {strand}" if first.format == "STAR" else first.format
     return declare_source(
-        adata, name, first.scale, fill_lengths(lengths, genes.mean(usual_length)) if first.weights else None
+        assemble(counts, pd.DataFrame(index=list(names.values())), genes.var, where),
+        f"STAR, {strand}" if first.format == "STAR" else first.format,
+        first.scale,
+        fill_lengths(lengths, genes.mean(usual_length)) if first.weights else None,
     )
+
+
+def _read_one(path: Path, request: Request, n_files: int) -> tuple[Quantified, Body]:
+    with open_table(path, (), request.sheet) as source:
+        source.name = str(path)
+        if (found := recognise(find_table(source, (), request.decimal), request, n_files)) is None:
+            raise TsbridgeError(f"{path} is not the output of a quantifier, as the other files are.")
+        return found, found.table.read([*found.counts, *found.weights], [found.gene, *found.notes])
 
 
 def join_samples(parts: Sequence[AnnData], paths: Sequence[Path], request: Request) -> AnnData:
@@ -164,6 +164,7 @@ def _namings(paths: Sequence[Path]) -> list[list[str]]:
         *usable,
         shorter,
         accessions,
+        [re.sub(r"^GSM\d+[._-]", "", name) for name in shorter],
         [Path(path.name.removesuffix(".gz")).stem for path in paths],
         list(map(str, paths)),
     ]

@@ -10,6 +10,7 @@ from typing import Any, TypeAlias
 
 import pandas as pd
 from anndata import AnnData
+from pyarrow import ArrowInvalid
 
 from tsbridge._errors import TsbridgeError, listing, require_choice, warn
 
@@ -196,6 +197,11 @@ def _read_file(path: Path, request: Request, n_files: int) -> AnnData | None:
         return held if isinstance(held, AnnData) else _read_table(frame_table(held, path.name), request)
     if request.layer is not None:
         raise TsbridgeError(f"layer= is for .h5ad, zarr and .rds, and {path.name} has no layers.")
+    if path.suffix.lower() == ".parquet":
+        try:
+            return _read_table(frame_table(pd.read_parquet(path), path.name), request)
+        except ArrowInvalid as error:
+            raise TsbridgeError(f"{path.name} is cut short or damaged: {error}") from None
     with open_table(path, request.known, request.sheet) as text:
         text.name = text.name.replace(path.name, str(path)) if n_files > 1 else text.name
         start = "\n".join(text.peek(3)).lstrip()[:40]

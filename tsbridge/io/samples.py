@@ -16,6 +16,8 @@ from .assemble import constant_within, require_sample_names
 from .tables.cells import clean, fold, typed
 from .tables.columns import REPEAT, SAMPLE, SAMPLE_TRAIT
 
+_ALIGNERS_ENDING = re.compile(r"(?<=\w)([/._]?Aligned(\.\w+)*?\.out|[._](sorted|markdup|dedup))+(?=(\.bam)?$)")
+
 
 @dataclass(frozen=True)
 class Samples:
@@ -82,7 +84,10 @@ class Samples:
                 raise self._mismatch(
                     strays, listed.unique().delete(rows[rows >= 0]), where, some=bool(rows.max() >= 0)
                 )
-            warn(f"{where}: left out {len(strays):,} samples that {self.where} does not list: {listing(strays)}.")
+            warn(
+                f"{where}: left out {len(strays):,} of {len(names):,} samples, "
+                f"which {self.where} does not list: {listing(strays)}."
+            )
         return rows >= 0
 
     def join(self, obs: pd.DataFrame, where: str) -> pd.DataFrame:
@@ -92,7 +97,7 @@ class Samples:
         if len(strays := listed.unique().delete(rows).drop("", errors="ignore")):
             if not (self.only_listed or self.study_wide):
                 raise self._mismatch(obs.index[:0], strays, where, some=True)
-            warn(f"{self.where}: left out {len(strays):,} samples that have no values: {listing(strays)}.")
+            warn(f"{self.where}: left out the samples that have no values ({len(strays):,}): {listing(strays)}.")
         self._refuse_rivals(column, listed)
         names = listed.unique()[rows]
         table = self._one_row_each(self.table[listed.isin(names)], listed[listed.isin(names)]).loc[names]
@@ -162,7 +167,8 @@ class Samples:
 
 def name_key(name: str) -> str:
     """Equal for names that differ in case, or as R's `make.names`, a spreadsheet or a BAM path makes them."""
-    return re.sub(r"[ ._-]+", "_", re.sub(r"^x?0*(?=\d)", "", bam_name(name).casefold()))
+    name = bam_name(_ALIGNERS_ENDING.sub("", name)).casefold()
+    return re.sub(r"[ ._-]+", "_", re.sub(r"^x?0*(?=\d)", "", name))
 
 
 def bam_name(path: str) -> str:

@@ -17,6 +17,8 @@ from .tables.columns import REPEAT
 
 MAX_UNLINKED_GENES = 20
 """So few are tested one by one and never normalised together, so it does not matter which share a sample."""
+_SLACK = 1.5
+"""A column that makes so many times the samples that the rows need describes rows, and not samples."""
 
 
 def codes(labels: pd.DataFrame, columns: Sequence[str]) -> Ints:
@@ -55,6 +57,16 @@ class Rows:
             ),
         )
 
+    def without_traits_of_rows(self) -> Self:
+        """A plate, a date or an id may go with the gene or the row, and would cut each sample to pieces."""
+        if self._count(self.known) * self.labels[self.gene].nunique() < _SLACK * len(self.labels):
+            return self
+        kept = [name for name in self.known if name in (self.sample, *self.declared)]
+        for name in self.known:
+            if name not in kept and self._fewest([*kept, name]) < _SLACK * self._fewest(kept):
+                kept.append(name)
+        return replace(self, known=[name for name in self.known if name in kept] or self.known)
+
     def with_assays_apart(self) -> Self:
         """Two probes of one gene are two features, if a column names them in sample after sample."""
         assert self.gene is not None
@@ -87,7 +99,7 @@ class Rows:
     def named_specimens(self) -> list[str]:
         """Rows that share a sample's name and its place in the design are technical replicates."""
         assert self.sample is not None
-        traits = [name for name in self.known if fold(name) not in REPEAT]
+        traits = [name for name in self.known if name == self.sample or fold(name) not in REPEAT]
         key = [name for name in self.known if name in (self.sample, *self.declared)] if self.declared else traits
         if not self._is_unique(key):
             if self._count(key) > self._count([self.sample]) and "subject" not in self.roles:
@@ -115,15 +127,15 @@ class Rows:
 
     def _linking_columns(self) -> Sequence[str]:
         """One or two columns that tell repeated rows apart, and do so alike for every gene."""
-        fewest = self._repeat().groupby(codes(self.labels, self.known)).max().add(1).sum()
-        crossed = [name for name in self._others() if self._count([*self.known, name]) < 1.5 * fewest][:12]
+        fewest = self._fewest(self.known)
+        crossed = [name for name in self._others() if self._count([*self.known, name]) < _SLACK * fewest][:12]
         for size in (1, 2):
             sizes = {
                 names: self._count([*self.known, *names])
                 for names in combinations(crossed, size)
                 if self._is_unique([*self.known, *names])
             }
-            if best := [names for names in sizes if sizes[names] == min(sizes.values()) < 1.5 * fewest]:
+            if best := [names for names in sizes if sizes[names] == min(sizes.values()) < _SLACK * fewest]:
                 first, *rivals = sorted(best, key=self._count, reverse=True)
                 for rival in rivals:
                     if self._count([*self.known, *first, *rival]) > sizes[first]:
@@ -158,6 +170,11 @@ class Rows:
 
     def _is_unique(self, key: Sequence[str]) -> bool:
         return self._count(self._with_gene(key)) == len(self.labels)
+
+    def _fewest(self, key: Sequence[str]) -> int:
+        """The least number of samples that can hold the rows, if a sample has one value of each gene."""
+        sizes = self.labels.groupby(self._with_gene(key), sort=False).size()
+        return int(sizes.groupby(level=list(key)).max().sum() if key else sizes.max())
 
     def _repeat(self) -> pd.Series:
         return self.labels.groupby(self._with_gene(self.known), sort=False).cumcount()

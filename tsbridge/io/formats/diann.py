@@ -5,6 +5,7 @@ from pathlib import PureWindowsPath
 
 from anndata import AnnData
 
+from tsbridge._errors import TsbridgeError
 from tsbridge.io.request import Request
 from tsbridge.io.tables.cells import could_be_values, fold
 from tsbridge.io.tables.columns import named_column
@@ -22,6 +23,8 @@ _RUN = re.compile(r"(\.(raw|d|mzml|wiff|dia))+$", re.I)
 
 def read(table: Table, request: Request) -> AnnData | None:
     header, gene = table.header, table.find("Precursor.Id", "Protein.Group", "Genes")
+    if None not in (table.find("Run"), table.find("Precursor.Id")) and request.value is None:
+        raise TsbridgeError(f"{table.name} is DIA-NN's main report. Read the pg_matrix.tsv that is beside it.")
     if gene is None or table.find("Run", "File.Name", "sample") is not None:
         return None
     notes = {at for at, name in enumerate(header) if fold(name) in _NOTES or not name}

@@ -14,7 +14,7 @@ _HIGHEST_LOG = 50
 
 def as_intensities(adata: AnnData, name: str, where: str, unwanted: Mapping[str, Bools]) -> AnnData:
     """Zero means not measured. A table that someone has logged since is left for `normalize` to judge."""
-    if counts := [f"{np.sum(rows):,} {kind}" for kind, rows in unwanted.items() if np.any(rows)]:
+    if counts := [f"{kind} ({np.sum(rows):,})" for kind, rows in unwanted.items() if np.any(rows)]:
         warn(f"{where}: left out {', '.join(counts)}.")
         adata = adata[:, ~np.any(list(unwanted.values()), axis=0)].copy()
     adata.X[adata.X == 0] = np.nan

@@ -111,7 +111,8 @@ def _refuse_hidden_genes(labels: pd.DataFrame, key: list[str], where: str) -> No
         if not labels[name].is_unique and (labels.groupby(key)[name].nunique() > 1).any():
             raise TsbridgeError(
                 f"{where}: rows of one sample differ in column {name!r}. If it says what was measured, pass "
-                f"gene={name!r} or rename it 'gene'. Otherwise name it in the design, or remove it."
+                f"gene={name!r} or rename it 'gene'. If it names the samples, pass sample_column={name!r}. "
+                "Otherwise name it in the design, or remove it."
             )
 
 
@@ -138,7 +139,7 @@ def pivot(values: Floats, rows: Rows) -> AnnData:
         raise TsbridgeError(f"{where} has one row a measurement, but no column of samples or times.")
     if (blank := rows.labels[rows.gene] == "").any():
         raise TsbridgeError(f"{where}: column {rows.gene!r} is empty in row {blank.argmax() + 1} of the data.")
-    rows = rows.with_assays_apart()
+    rows = rows.without_traits_of_rows().with_assays_apart()
     key, specimen = rows.specimens()
     labels = rows.labels.drop(columns=rows.gene)
     columns, genes = pd.factorize(rows.labels[rows.gene])

@@ -38,9 +38,9 @@ def read(table: Table, request: Request) -> AnnData | None:
     if not kept.any():
         raise TsbridgeError(f"{table.name} holds nothing but controls.")
     if wells:
-        warn(f"{table.name}: left out {len(wells):,} control wells: {listing(wells)}.")
+        warn(f"{table.name}: left out control wells ({len(wells):,}): {listing(wells)}.")
     if len(assays):
-        warn(f"{table.name}: left out {len(assays):,} control assays.")
+        warn(f"{table.name}: left out control assays ({len(assays):,}).")
     if request.samples:
         request.samples = request.samples.without(wells, labels[sample].unique())
     known = [name for name in labels if name == sample or fold(name) in map(fold, used)]

@@ -53,6 +53,7 @@ def read_table(table: Table, request: Request) -> AnnData:
     _refuse_design_rows(table, named, design)
     names, notes = _short([header[at] for at in numeric]), set(range(len(header))).difference(numeric)
     if samples and listed:
+        names = pd.Index(samples.likeliest([names, [header[at] for at in numeric]]))
         kept = samples.select(names, table.name)
         unlisted = set(np.compress(~kept, numeric).tolist())
         notes |= unlisted if len(unlisted) <= _MOST_UNLISTED_KEPT else set()  # a few may well be annotation

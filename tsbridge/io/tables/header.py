@@ -17,11 +17,20 @@ from .table import Table
 from .text import Text, open_text
 
 Source = Text | Sheet
+_OTHER_FILES = {
+    ".qs": 'In R, convert it: saveRDS(qs::qread(file), "study.rds")',
+    ".qs2": 'In R, convert it: saveRDS(qs2::qs_read(file), "study.rds")',
+    ".h5seurat": 'In R, convert it: SeuratDisk::Convert(file, "h5ad")',
+    ".h5": "From kallisto, give abundance.tsv. Save anything else as .h5ad.",
+    **dict.fromkeys((".zip", ".tar", ".tgz"), "Unpack it first."),
+}
 
 
 @contextmanager
 def open_table(path: Path, known: Collection[str], sheet: str | None = None) -> Iterator[Source]:
     """A text file, or a sheet of a workbook. `known` names are expected in the header."""
+    if advice := _OTHER_FILES.get(path.suffix.lower()):
+        raise TsbridgeError(f"tsbridge does not read {path.suffix} files, such as {path.name}. {advice}")
     if path.suffix.lower() in EXCEL_SUFFIXES:
         yield read_sheet(path, known, sheet)
     else:
