@@ -1,5 +1,8 @@
-ts_results <- function(x, key = NULL, group = NULL, number = Inf, sort.by = "pval", p.value = 1) {
-  record <- stored(x)[[choose_key(x, key)]]
+ts_results <- function(x, key = NULL, group = NULL, number = Inf, sort.by = "pval", p.value = 1,
+                       allow_stale = FALSE) {
+  key <- choose_key(x, key)
+  if (!allow_stale) require_current(x, key)
+  record <- stored(x)[[key]]
   table <- record[["table"]]
   if (is.null(table)) {
     table <- gene_results(x, record, group)

@@ -5,7 +5,8 @@
 A table like that of limma's \code{topTable}, from an analysis that was run in R or in Python. It needs no Python.
 }
 \usage{
-ts_results(x, key = NULL, group = NULL, number = Inf, sort.by = "pval", p.value = 1)
+ts_results(x, key = NULL, group = NULL, number = Inf, sort.by = "pval", p.value = 1,
+           allow_stale = FALSE)
 }
 \arguments{
 \item{x}{An object from \code{\link{ts_run}} or its siblings, or from an \file{.rds} file that Python wrote.}
@@ -14,6 +15,7 @@ ts_results(x, key = NULL, group = NULL, number = Inf, sort.by = "pval", p.value 
 \item{number}{The most rows to return.}
 \item{sort.by}{The column to sort by, rising, or \code{"none"} for the order of \code{x}.}
 \item{p.value}{Keep only rows whose adjusted p-value is at most this.}
+\item{allow_stale}{Return the numbers even if the samples, design or values have changed since.}
 }
 \value{
 A data frame with the genes' own annotation, then \code{pval}, \code{padj}, the method's columns and

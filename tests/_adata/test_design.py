@@ -251,3 +251,8 @@ def test_the_summary_names_an_outlier():
     with pytest.warns(tsb.TsbridgeWarning, match="s005"):
         tsb.pp.normalize(adata)
     assert describe_design(adata)["Outliers"].startswith("'s005'")
+
+
+def test_a_column_that_differs_within_a_specimen_is_not_the_subject():
+    obs = sheet(time=[0, 1, 2, 4], array=range(8)).assign(tube=np.arange(32) // 2)
+    assert read_design(study(obs, "array", technical="tube")).subject is None

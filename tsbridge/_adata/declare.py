@@ -63,7 +63,7 @@ def _empty_samples(adata: AnnData) -> tuple[str, ...]:
 
 
 def _has_values(values: Floats, _: None) -> np.ndarray:
-    return ~np.isnan(values).all(axis=1)[None]
+    return np.atleast_2d(~np.isnan(values).all(axis=1))
 
 
 def _check(obs: pd.DataFrame, design: Design) -> None:

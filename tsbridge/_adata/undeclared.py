@@ -46,6 +46,9 @@ def find_undeclared(adata: AnnData, design: Design) -> Finding | None:
     if design.subject is not None or design.independent or adata.n_obs > MOST_SAMPLES:
         return None
     columns = [name for name in undeclared_columns(adata.obs, design) if _could_be_units(adata.obs[name])]
+    if design.technical is not None:  # a specimen has one subject
+        specimens = adata.obs.groupby(design.technical, observed=True)
+        columns = [name for name in columns if specimens[name].nunique().max() == 1]
     evidence = _Evidence(adata, design, whole_study(adata.obs, design))
     for name in sorted(columns, key=lambda name: (not names_a(SUBJECT, name), not names_a(SPECIMEN, name))):
         if finding := evidence.judge(name):

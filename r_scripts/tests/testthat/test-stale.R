@@ -22,7 +22,8 @@ test_that("a result is refused once its samples, design or values change", {
   expect_match(why_stale(other, "quadratic"), "design has changed")
   edited <- se
   SummarizedExperiment::assay(edited, "logvalues")[3, 3] <- 1
-  expect_error(require_current(edited, "cluster"), "values have changed")
+  expect_error(ts_results(edited, "cluster"), "values have changed")
+  expect_identical(ts_results(edited, "quadratic", allow_stale = TRUE), ts_results(se, "quadratic"))
   expect_match(why_stale(ts_quadratic(se, alpha0 = 1e-3), "cluster"), "earlier 'quadratic'")
 })
 
