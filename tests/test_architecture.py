@@ -18,7 +18,7 @@ LAYERS = [
     "pp tl get",
     "io datasets r._live r.from_r r.to_r r.slots r.containers",
     "_adata",
-    "stats methods inference curves linear preprocess",
+    "methods inference curves linear preprocess",
     "lmm",
     "r",
     "_blocks",
@@ -78,5 +78,9 @@ def test_analyses_take_adata_first_and_options_by_name(name):
     function = getattr(tsb.tl, name)
     first, *others = inspect.signature(function).parameters.values()
     assert first.name == "adata"
-    assert {other.name for other in others if other.kind is not other.KEYWORD_ONLY} <= {"key", "gene_sets"}
+    assert {other.name for other in others if other.kind is not other.KEYWORD_ONLY} <= {
+        "key",
+        "gene_sets",
+        "formula",
+    }
     assert not [other.name for other in others if other.name not in function.__doc__]

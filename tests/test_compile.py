@@ -1,9 +1,9 @@
 from tsbridge._compile import kernel
-from tsbridge.stats.projection_kernels import fill_effects
+from tsbridge.linear.least_squares import _orthonormalise
 
 
 def test_kernels_are_cached():
-    assert fill_effects.stats.cache_path
+    assert _orthonormalise.stats.cache_path
 
 
 def test_a_kernel_with_nowhere_to_cache_still_runs():

@@ -6,7 +6,7 @@ from benchmarks.nulls import cohort, noise
 from tests.helpers import make_adata
 from tsbridge.linear.layout import Layout
 from tsbridge.methods.reliability import Bootstrap
-from tsbridge.stats.time_means import time_means
+from tsbridge.methods.time_means import time_means
 
 TIME, SUBJECT = np.repeat([0, 1, 2, 4, 8.0], 6), np.tile(np.arange(6), 5)
 

@@ -6,8 +6,8 @@ import numpy as np
 from anndata import AnnData
 
 from tsbridge._types import Floats
-from tsbridge.linear.algebra import orthonormal_basis
 from tsbridge.linear.layout import Layout
+from tsbridge.linear.model import LinearModel
 
 from .courses import whole_study
 from .design import has_design, read_design
@@ -17,32 +17,31 @@ from .design import has_design, read_design
 class CountDesign:
     smallest_cell: float
     """Samples in the smallest group x time cell, or its equivalent for a curve: 1 / the largest leverage."""
-    basis: Floats
-    """Orthonormal columns that span the means, the covariates and, where there is room, the subjects."""
+    model: LinearModel
+    """The means, the covariates and, where there is room, the subjects."""
 
 
 def count_design(adata: AnnData) -> CountDesign:
     if not has_design(adata):
-        return CountDesign(adata.n_obs, orthonormal_basis(np.ones((adata.n_obs, 1))))
+        return CountDesign(adata.n_obs, LinearModel.of({"mean": np.ones(adata.n_obs)}))
     study = whole_study(adata.obs, replace(read_design(adata), empty=()))
     layout = study.layout
     repeats = 1 if study.replicates is None else np.diff(study.replicates.indptr)
     sample = np.repeat(np.arange(layout.n_samples), repeats)[np.argsort(study.rows)]
     means = _means(layout, study.groups)[sample]
-    basis = orthonormal_basis(np.column_stack([means, layout.covariates[sample]]))
+    terms = {"means": means, "covariates": layout.covariates[sample]}
+    model = LinearModel.of(terms)
     if layout.subject is not None:
-        subjects = np.eye(layout.n_subjects)[layout.subject[sample]]
-        within = orthonormal_basis(np.column_stack([basis, subjects]))
-        if 3 * within.shape[1] <= 2 * adata.n_obs:
-            basis = within
-    return CountDesign(1 / (orthonormal_basis(means) ** 2).sum(axis=1).max(), basis)
+        within = LinearModel.of({**terms, "subjects": np.eye(layout.n_subjects)[layout.subject[sample]]})
+        model = within if 3 * len(within.basis) <= 2 * adata.n_obs else model
+    return CountDesign(1 / (model.basis[model.span("means")] ** 2).sum(axis=0).max(), model)
 
 
 def _means(layout: Layout, groups: np.ndarray | None) -> Floats:
     """Each group's own mean at each time or, where those are hardly replicated, its own smooth curve."""
     group = np.zeros(layout.n_samples, dtype=int) if groups is None else np.unique(groups, return_inverse=True)[1]
     cells, cell = np.unique(group * len(layout.times) + layout.time_index, return_inverse=True)
-    if 3 * len(cells) <= 2 * layout.n_samples:
+    if layout.is_replicated(len(cells)):
         return np.eye(len(cells))[cell]
     # Ranks space the times evenly, whether they were planned on a linear or a logarithmic scale.
     curve = np.vander(layout.time_index / len(layout.times), 3)

@@ -11,6 +11,7 @@ from tsbridge._blocks import GeneBlocks
 from tsbridge._blocks.source import is_in_memory
 from tsbridge._errors import TsbridgeError, listing
 from tsbridge._types import Bools, Floats, Ints, Matrix
+from tsbridge.inference.pooling import Pooling, shuffled_by
 from tsbridge.inference.status import Status
 from tsbridge.preprocess.scale import Evidence, spread_genes
 
@@ -27,6 +28,12 @@ class Screen:
     n_obs: Ints
     status: Ints
     mean: Floats
+    spread: Floats
+
+    def pooling(self, trend: bool, weigh_samples: bool) -> Pooling:
+        """Across the genes that are fit to test."""
+        usable = self.status == Status.OK
+        return Pooling(True, shuffled_by(self.spread[usable]), self.mean[usable] if trend else None, weigh_samples)
 
 
 def get_matrix(adata: AnnData, layer: str | None) -> Matrix:
@@ -45,6 +52,12 @@ def weights_layer(adata: AnnData, weights: str | None, layer: str | None) -> str
     if weights != "auto":
         return weights
     return read_record(adata, "scale").get("weights") if layer is None else None
+
+
+def has_trend(adata: AnnData, layer: str | None, weights: str | None) -> bool:
+    """Whether the variance follows the mean, as it does in log counts and in log(x + 1), unless weights say so."""
+    record = read_record(adata, "scale")
+    return layer is None and weights is None and (record.get("scale") == "counts" or record.get("offset", 0) > 0)
 
 
 def gene_blocks(adata: AnnData, layer: str | None, weights: str | None, n_jobs: int | None) -> GeneBlocks:
@@ -114,4 +127,4 @@ def _screen(values: Floats, weights: Floats | None) -> Screen:
     status = np.zeros(values.shape[1], dtype=np.int8)
     status[highest - lowest <= 1e-13 * size] = Status.CONSTANT
     status[n_obs < 3] = Status.TOO_FEW_VALUES
-    return Screen(n_obs, status, np.where(np.isinf(size), np.inf, total / n_obs))
+    return Screen(n_obs, status, np.where(np.isinf(size), np.inf, total / n_obs), highest - lowest)

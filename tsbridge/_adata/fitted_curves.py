@@ -36,6 +36,12 @@ class FittedCurves:
     course: Course | None
     """None if the group's samples are no longer in the object."""
 
+    @property
+    def time_transform(self) -> str | None:
+        """That of a quadratic, as it was chosen for this group."""
+        transform = self.run.info.get("time_transform", self.stored.params.get("time_transform"))
+        return None if transform == "linear" else transform
+
     def column(self, name: str) -> Floats:
         """A column of the table or the fit, NaN for a gene without a result."""
         table = self.run.table
@@ -54,7 +60,7 @@ class FittedCurves:
         """Genes x times x [1, terms]."""
         basis, info = np.ones((len(self.genes), len(time), 3)), self.run.info
         if self.stored.method == "quadratic":
-            x = transform_time(time, self.stored.params.get("time_transform"), info["shift"])
+            x = transform_time(time, self.time_transform, info["shift"])
             basis[..., 1], basis[..., 2] = x, x * x
         else:
             powers = np.column_stack([self.column("power1"), self.column("power2")])
@@ -66,6 +72,17 @@ class FittedCurves:
         term = "beta" if self.stored.method == "quadratic" else "term"
         coefficients = [self.column("level"), self.column(f"{term}1"), np.nan_to_num(self.column(f"{term}2"))]
         return np.einsum("gtk,kg->gt", basis, np.array(coefficients))
+
+    def families(self) -> Iterator[tuple[Ints, int]]:
+        """The genes that share their terms, as positions in `genes`, with the number of columns in use."""
+        if self.stored.method == "quadratic":
+            kinds = np.isfinite([self.column("beta1"), self.column("beta2")]).T * 1.0
+            kinds[kinds == 0] = np.nan
+        else:
+            kinds = np.column_stack([self.column("power1"), self.column("power2")])
+        for kind, members in pd.DataFrame(np.nan_to_num(kinds, nan=np.inf)).groupby([0, 1]).indices.items():
+            if np.isfinite(kind[0]):
+                yield members, 1 + int(np.isfinite(kind).sum())
 
     def require_course(self) -> Course:
         if self.course is None:

@@ -16,18 +16,19 @@ from tsbridge._blocks import GeneBlocks, take
 from tsbridge._errors import NotApplicableError, TsbridgeError, warn
 from tsbridge._types import Bools, Floats, Ints
 from tsbridge.inference.fdr import benjamini_hochberg
-from tsbridge.inference.moderation import Pooling
+from tsbridge.inference.pooled_fit import PooledFit
+from tsbridge.inference.pooling import Pooling
 from tsbridge.inference.status import STATUS_LABELS, Status
 from tsbridge.inference.switches import SWITCHES, absent_times, find_switches
 from tsbridge.linear.layout import Layout
+from tsbridge.linear.model import LinearModel
 
 from .courses import Course, read_courses
 from .design import read_design
 from .design_checks import require_sound_design
-from .expression import Screen, gene_blocks, gene_mask, screen_genes, weights_layer
+from .expression import Screen, gene_blocks, gene_mask, has_trend, screen_genes, weights_layer
 from .family import Family, widest_family
 from .options import copy_of
-from .record import read_record
 from .slots import Run, Stored, require_free_key, store_runs
 
 T = TypeVar("T")
@@ -42,10 +43,8 @@ class Task:
     """Every gene that is fit to test, masked or not: what priors are learned from."""
     chosen: Bools
     """The genes of the population to report on."""
-    may_pool: bool
-    """False when the population survived a filter on time, so that a prior learned from it is biased."""
-    abundance: Floats | None
-    """The population's mean log-counts, where the variance follows them."""
+    shared: Pooling
+    """What may be learned from the population: nothing if it survived a filter on time, which biases priors."""
     n_absent: int
     """Genes that are not tested now but count in the adjustment."""
     n_tests: int | None
@@ -59,7 +58,24 @@ class Task:
         return self.population.select(self.chosen)
 
     def pooling(self, moderate: bool) -> Pooling:
-        return Pooling(moderate and self.may_pool, self.abundance)
+        return self.shared if moderate else self.shared.nothing()
+
+    def fit(
+        self, model: LinearModel, moderate: bool, *, parallel: bool = False, group: Ints | None = None
+    ) -> PooledFit:
+        """`parallel` takes subjects to differ in level alone."""
+        fitted = PooledFit.of(self.population, model, self.pooling(moderate), group)
+        return fitted.parallel() if parallel else fitted
+
+    def sample_weights(self, fitted: PooledFit, kept: Bools | slice = slice(None)) -> dict[str, Any]:
+        """For a run's `info`: the samples whose weight is not 1."""
+        weights = fitted.model.weights
+        changed = np.abs(np.log(weights)) > 0.01
+        return (
+            {"weighted_samples": self.course.names[kept][changed].tolist(), "sample_weights": weights[changed]}
+            if changed.any()
+            else {}
+        )
 
     def pick(self, result: T) -> T:
         """From a result for the population, that for `genes`."""
@@ -94,6 +110,7 @@ def run_gene_test(
     params: Mapping[str, Any],
     headline: Sequence[str],
     min_times: int,
+    needs_clock: bool = False,
     check: Callable[[Course], None] | None = None,
     courses: Sequence[Course] | None = None,
     layer: str | None,
@@ -115,6 +132,10 @@ def run_gene_test(
     if n_tests is not None and (not isinstance(n_tests, Integral) or n_tests < 1):
         raise TsbridgeError(f"n_tests={n_tests!r} must be a positive whole number.")
     require_sound_design(adata.obs, read_design(adata))
+    if needs_clock and read_design(adata).ordinal:
+        raise NotApplicableError(
+            f"{method} needs times, and the stages have only an order. Give times with time_labels=."
+        )
     courses = read_courses(adata) if courses is None else courses
     _suggest_baseline(courses)
     skipped: dict[str, str] = {}
@@ -125,29 +146,31 @@ def run_gene_test(
             if check is not None:
                 check(course)
             supported.append(course)
-    runs = []
+    runs, weigh_samples = [], weights == "auto"
     if supported:
         mask = gene_mask(adata, mask_var)
         weights = weights_layer(adata, weights, layer)
         genes = gene_blocks(adata, layer, weights, n_jobs)
-        trend = layer is None and weights is None and read_record(adata, "scale").get("scale") == "counts"
+        trend = has_trend(adata, layer, weights)
     for course in supported:
         with _skipping(course, skipped):
-            runs.append(_run_course(adata, compute, course, genes, mask, n_tests, trend))
+            runs.append(_run_course(adata, compute, course, genes, mask, n_tests, trend, weigh_samples))
     if not runs:
         raise NotApplicableError(next(iter(skipped.values())))
     for group, reason in skipped.items():
         warn(f"Skipped {method} for group {group!r}: {reason}")
     _warn_of(method, runs)
     target = copy_of(adata) if copy else adata
-    stored = Stored(method, {**params, "layer": layer, "weights": weights}, runs, skipped)
+    stored = Stored(
+        method, {**params, "layer": layer, "weights": weights, "weigh_samples": weigh_samples}, runs, skipped
+    )
     store_runs(target, key, stored, ["pval", "padj", *headline, "status"])
     return target if copy else None
 
 
-def require_residual(method: str, course: Course, terms: Floats) -> None:
-    """Refuse a design that these terms would fit exactly."""
-    if course.layout.within_df(np.column_stack([course.layout.nuisance, terms])) < 1:
+def require_residual(method: str, course: Course, model: LinearModel) -> None:
+    """Refuse a design that the model would fit exactly."""
+    if model.within_df < 1:
         raise NotApplicableError(
             f"{method} would fit the {course.layout.n_samples} samples{course.where} exactly, and leave nothing "
             "to estimate the noise from. It needs more replicates or times."
@@ -207,6 +230,7 @@ def _run_course(
     mask: Bools,
     n_tests: int | None,
     trend: bool,
+    weigh_samples: bool,
 ) -> Run:
     genes = course.restrict(genes)
     screen = screen_genes(adata, genes)
@@ -215,12 +239,13 @@ def _run_course(
     now, earlier = Family(adata.n_vars, int(tested.sum())), widest_family(adata, course.group)
     subset = now.n_vars < earlier.n_vars and usable.sum() < earlier.n_seen
     narrowed = (subset or not mask.all()) and now.n_seen < earlier.n_seen
+    may_pool = bool(not subset or (n_tests is not None and n_tests <= now.n_vars))
+    pooling = screen.pooling(trend, weigh_samples)
     task = Task(
         course,
         population=genes.select(usable),
         chosen=mask[usable],
-        may_pool=not subset or (n_tests is not None and n_tests <= now.n_vars),
-        abundance=screen.mean[usable] if trend else None,
+        shared=pooling if may_pool else pooling.nothing(),
         n_absent=earlier.n_seen - now.n_seen if narrowed and n_tests is None else 0,
         n_tests=n_tests,
     )
@@ -232,7 +257,7 @@ def _run_course(
         "n_absent": task.n_absent,
         "n_vars": family.n_vars,
         "n_seen": family.n_seen,
-        "pooled": bool(task.may_pool),
+        "pooled": may_pool,
     }
     fit = None if outcome.fit is None else spread_table(outcome.fit, tested, adata.var_names)
     switch = _switches(genes, screen, mask, course.layout)

@@ -19,6 +19,7 @@ from anndata import AnnData
 from tsbridge._errors import StaleResultError, TsbridgeError, listing, warn
 from tsbridge._version import __version__
 
+from .contrast_table import contrast_table
 from .design import read_design
 from .provenance import NEW_DESIGN, changed_input, describe_inputs
 from .record import FORMAT_VERSION, require_known_format, storable
@@ -192,7 +193,10 @@ def result_table(adata: AnnData, key: str, group: str | None = None, *, allow_st
     record = load_record(adata, key, allow_stale=allow_stale)
     if "table" in record:
         return _own_table(record["table"], group)
-    runs = load_runs(adata, key, allow_stale=True).pick(group)
+    stored = load_runs(adata, key, allow_stale=True)
+    if "contrasts" in (first := stored.runs[0]).info and first.fit is not None:
+        return contrast_table(first.table, first.fit, first.info, group)
+    runs = stored.pick(group)
     if group is not None or runs[0].group is None:
         return runs[0].table.copy()
     stacked = pd.concat([run.table for run in runs])

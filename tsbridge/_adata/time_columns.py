@@ -11,7 +11,7 @@ def to_time_columns(name: str, values: Floats) -> dict[str, Floats]:
     return {f"{name}_{position}": column for position, column in enumerate(values.T)}
 
 
-def from_time_columns(name: str, run: Run) -> Floats:
-    """The times are `run.info["times"]`."""
+def from_time_columns(name: str, run: Run, times: str = "times") -> Floats:
+    """The times are `run.info[times]`."""
     assert run.fit is not None
-    return run.fit[[f"{name}_{position}" for position in range(np.size(run.info["times"]))]].to_numpy()
+    return run.fit[[f"{name}_{position}" for position in range(np.size(run.info[times]))]].to_numpy()

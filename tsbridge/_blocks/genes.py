@@ -34,8 +34,6 @@ class GeneBlocks:
     rows: Ints | None = None
     replicates: sparse.csr_array | None = None
     """Samples x `rows` indicator of the technical replicates to average."""
-    sample_weights: Floats | None = None
-    """Further weights, one for each sample after averaging."""
     n_jobs: int | None = None
 
     @classmethod
@@ -52,19 +50,12 @@ class GeneBlocks:
 
     def samples(self, kept: Bools) -> Self:
         """Keep some of the samples that `read` returns."""
-        fewer = replace(self, sample_weights=take(self.sample_weights, kept))
         if self.replicates is not None:
-            return replace(fewer, replicates=self.replicates[np.flatnonzero(kept)])
-        return replace(fewer, rows=np.flatnonzero(kept) if self.rows is None else self.rows[kept])
+            return replace(self, replicates=self.replicates[np.flatnonzero(kept)])
+        return replace(self, rows=np.flatnonzero(kept) if self.rows is None else self.rows[kept])
 
     def read(self) -> tuple[Floats, Floats | None]:
         """All values and weights, samples x genes. A value of zero or missing weight is missing."""
-        values, weights = self._averaged()
-        if self.sample_weights is not None:
-            weights = self.sample_weights[:, None] * (np.ones_like(values) if weights is None else weights)
-        return values, weights
-
-    def _averaged(self) -> tuple[Floats, Floats | None]:
         values = read_block(self.matrix, self.rows, self.columns)
         weights = None if self.weights is None else read_block(self.weights, self.rows, self.columns)
         if weights is not None:
@@ -78,6 +69,11 @@ class GeneBlocks:
             means = self.replicates @ np.where(seen, values * share, 0) / total
             # Technical replicates share their biological noise, so their weights do not add up.
             return means, None if weights is None else total / (self.replicates @ seen.astype(np.float64))
+
+    def loaded(self) -> Self:
+        """The same genes in memory, for work that goes over them many times."""
+        values, weights = self.map(_by_gene)
+        return self.of(values.T, None if weights is None else weights.T, n_jobs=self.n_jobs)
 
     def map(
         self,
@@ -138,6 +134,10 @@ def _apply(
     own = replace(like, matrix=in_memory(matrix), weights=in_memory(weights), columns=np.arange(like.n_genes))
     spans = _spans(own.n_genes, size)
     return concatenate([function(*own.select(span).read(), *_unmarked(_cut(args, span))) for span in spans])
+
+
+def _by_gene(values: Floats, weights: Floats | None) -> tuple[Floats, Floats | None]:
+    return values.T, None if weights is None else weights.T
 
 
 def _spans(n_genes: int, size: int) -> list[slice]:

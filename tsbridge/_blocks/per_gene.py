@@ -1,4 +1,4 @@
-"""Per-gene values: arrays with genes on the first axis, or frozen dataclasses of them."""
+"""Per-gene values: arrays with genes on the first axis, or tuples and frozen dataclasses of them."""
 
 import dataclasses
 from collections.abc import Sequence
@@ -22,6 +22,8 @@ def take(values: T, genes: slice | Ints | Bools) -> T:
     """Pick genes. Fields that are not arrays hold for all genes, and stay."""
     if isinstance(values, np.ndarray):
         return values[genes]  # type: ignore[return-value]
+    if isinstance(values, tuple):
+        return tuple(take(part, genes) for part in values)  # type: ignore[return-value]
     if dataclasses.is_dataclass(values) and not isinstance(values, type):
         fields = {f.name: take(getattr(values, f.name), genes) for f in dataclasses.fields(values)}
         return dataclasses.replace(values, **fields)
@@ -35,6 +37,8 @@ def concatenate(parts: Sequence[T]) -> T:
         return first
     if isinstance(first, np.ndarray):
         return np.concatenate(parts)  # type: ignore[arg-type,return-value]
+    if isinstance(first, tuple):
+        return tuple(map(concatenate, zip(*parts, strict=True)))  # type: ignore[return-value]
     if dataclasses.is_dataclass(first) and not isinstance(first, type):
         fields = {f.name: concatenate([getattr(p, f.name) for p in parts]) for f in dataclasses.fields(first)}
         return dataclasses.replace(first, **fields)

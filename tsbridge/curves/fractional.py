@@ -87,11 +87,10 @@ def check_powers(powers: Sequence[float]) -> Floats:
 
 
 def choose_orders(layout: Layout, order: int | str = "auto") -> tuple[int, ...]:
-    """ "auto" adds the second order from 5 times, given 4 visits of the median subject or else 8 samples."""
+    """ "auto" adds the second order where a time is left to check it on, and two residual df to judge it by."""
     if order != "auto":
         return (int(order),)
-    enough = layout.n_samples >= 8 if layout.subject is None else np.median(np.bincount(layout.subject)) >= 4
-    return (1, 2) if len(layout.times) >= 5 and enough else (1,)
+    return (1, 2) if len(layout.times) >= 4 and layout.within_df(layout.nuisance) >= 4 else (1,)
 
 
 def _candidate_powers(layout: Layout, axis: TimeAxis, order: int, powers: Sequence[float]) -> Floats:

@@ -1,4 +1,5 @@
 from collections.abc import Iterable
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -7,8 +8,13 @@ from numpy.typing import ArrayLike
 from scipy import special
 
 from tsbridge._adata.fitted_curves import FittedCurves, check_times, load_curves
+from tsbridge._adata.tested import tested_values
+from tsbridge._blocks import GeneBlocks
 from tsbridge._errors import require_level
 from tsbridge._types import Floats
+from tsbridge.linear.time_course import TimeCourse
+from tsbridge.methods.curve_bands import LACKS_FIT, is_held, subject_margin
+from tsbridge.methods.time_means import time_means
 
 GRID_POINTS = 100
 
@@ -24,7 +30,10 @@ def curves(
 ) -> pd.DataFrame:
     """Fitted mean curves with pointwise confidence bands, at average covariates.
 
-    A band is that of the gene's final model, as if it had been chosen in advance.
+    A band is that of the gene's final model, as if it had been chosen in advance. It allows for subjects who
+    differ, and where the curve lacks fit it is widened until it holds the means. Where the data do not hold the
+    curve, as in a long gap or far past the last time, it is NaN. :func:`tsbridge.get.means` describes a course
+    without a formula.
 
     Parameters
     ----------
@@ -49,16 +58,53 @@ def curves(
     """
     require_level("level", level)
     parts = load_curves(adata, key, genes, group, ("growth_curve", "quadratic"))
-    return pd.concat([_bands(part, times, level) for part in parts], ignore_index=True)
+    return pd.concat([_bands(adata, key, part, times, level) for part in parts], ignore_index=True)
 
 
-def _bands(fitted: FittedCurves, times: ArrayLike | None, level: float) -> pd.DataFrame:
-    time = _grid(fitted.require_course().layout.times) if times is None else check_times(times)
-    basis = fitted.basis(time)
-    mean = fitted.mean(basis)
-    variance = np.einsum("gtk,gtk->gt", basis @ fitted.matrices("cov"), basis)
-    margin = special.stdtrit(fitted.column("df"), (1 + level) / 2)[:, None] * np.sqrt(np.maximum(variance, 0))
+def _bands(adata: AnnData, key: str, fitted: FittedCurves, times: ArrayLike | None, level: float) -> pd.DataFrame:
+    sampled = fitted.require_course().layout.times
+    time = _grid(sampled) if times is None else check_times(times)
+    mean, se = _curve(fitted, time)
+    margin = special.stdtrit(fitted.column("df"), (1 + level) / 2)[:, None] * se
+    values = tested_values(adata, key, fitted.run)
+    if fitted.require_course().layout.n_subjects > 2 and fitted.stored.params["random"] == "auto":
+        _allow_for_subjects(margin, values, fitted, time, level)
+    margin += _misfit(values, fitted)[:, None]
+    mean[~is_held(mean, se, *_curve(fitted, sampled), (sampled[0] <= time) & (time <= sampled[-1]))] = np.nan
     return fitted.table({"time": time, "mean": mean, "lower": mean - margin, "upper": mean + margin})
+
+
+def _curve(fitted: FittedCurves, time: Floats) -> tuple[Floats, Floats]:
+    basis = fitted.basis(time)
+    variance = np.einsum("gtk,gtk->gt", basis @ fitted.matrices("cov"), basis)
+    return fitted.mean(basis), np.sqrt(np.maximum(variance, 0))
+
+
+def _allow_for_subjects(
+    margin: Floats, values: GeneBlocks, fitted: FittedCurves, time: Floats, level: float
+) -> None:
+    layout = fitted.require_course().layout
+    for members, n_columns in fitted.families() if layout.series is not None else []:
+        rising, position = np.unique(fitted.genes[members], return_inverse=True)
+        example = replace(fitted, genes=rising[:1])
+        sampled, wanted = (example.basis(own)[0, :, :n_columns] for own in (layout.time, time))
+        margin[members] = subject_margin(values.select(rising), layout, sampled, wanted, level)[position]
+
+
+def _misfit(values: GeneBlocks, fitted: FittedCurves) -> Floats:
+    """The furthest that each curve is from the means, where it lacks fit."""
+    misfit = np.zeros(len(fitted.genes))
+    if "pval_lack_of_fit" in fitted.run.table and (poor := fitted.column("pval_lack_of_fit") <= LACKS_FIT).any():
+        course, (rising, position) = (
+            TimeCourse.of(fitted.require_course().layout),
+            np.unique(fitted.genes[poor], return_inverse=True),
+        )
+        gaps = (
+            values.select(rising).map(time_means, course)[position]
+            - fitted.mean(fitted.basis(course.basis.grid))[poor]
+        )
+        misfit[poor] = np.fmax.reduce(np.abs(gaps), axis=1)
+    return misfit
 
 
 def _grid(observed: Floats) -> Floats:

@@ -1,15 +1,21 @@
 """Empirical-Bayes moderation of variances (Smyth 2004, doi:10.2202/1544-6115.1027)."""
 
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import special
 
-from tsbridge._types import Floats, Ints
+from tsbridge._blocks import take
+from tsbridge._types import Floats
 from tsbridge.curves.spline import natural_spline
 from tsbridge.linear.algebra import orthonormal_basis
 
-MIN_GENES_TO_POOL = 50
+FULL_POOL, LEAST_POOL = 50, 10
+"""A prior counts in full from this many genes, and fades to nothing at that many."""
+_HALVES = np.geomspace(0.05, 5000, 400)
+_TRIGAMMA = special.polygamma(1, _HALVES)
 
 
 @dataclass(frozen=True)
@@ -22,43 +28,66 @@ class Variances:
 
 
 @dataclass(frozen=True)
-class Pooling:
-    """Whether variances are learned across genes, and along which trend."""
+class Prior:
+    """A scaled inverse chi-squared distribution of variances, whose scale may follow the genes' abundance."""
 
-    moderate: bool
-    abundance: Floats | None = None
+    df: float
+    abundance: Floats
+    scale: Floats
 
-    def squeeze(self, variance: Floats, df: Floats) -> Variances:
-        return squeeze_variances(variance, df, self.abundance) if self.moderate else Variances(variance, df)
+    @classmethod
+    def fit(cls, variance: Floats, df: Floats, abundance: Floats | None = None) -> Self:
+        """By the moments of the log variances."""
+        known = (df > 0) & np.isfinite(variance)
+        typical = np.median(variance[known]) if known.sum() > LEAST_POOL else 0
+        if not typical > 0:
+            return cls.none()
+        floored, trend = np.maximum(variance[known], 1e-5 * typical), take(abundance, known)
+        scale, prior_df = _fit_prior(floored, df[known], trend)
+        order = [0] if trend is None else np.argsort(trend)
+        return cls(
+            float(faded(prior_df, known.sum())), np.zeros(1) if trend is None else trend[order], scale[order]
+        )
+
+    @classmethod
+    def none(cls) -> Self:
+        return cls(0.0, np.zeros(1), np.zeros(1))
+
+    def squeeze(self, variance: Floats, df: Floats, abundance: Floats | None = None) -> Variances:
+        """A NaN variance stays NaN."""
+        if not self.df:
+            return Variances(variance, df)
+        scale = self.scale[0] if abundance is None else np.interp(abundance, self.abundance, self.scale)
+        share = df / (df + self.df)
+        return Variances(share * variance + (1 - share) * scale, df + self.df, self.df)
 
 
-def squeeze_variances(variance: Floats, df: Floats, abundance: Floats | None = None) -> Variances:
-    """Shrink towards a scaled inverse chi-squared prior, fitted by the moments of the log variances.
-
-    The prior's scale follows `abundance` if that is given. Too few genes are left as they are.
-    A NaN variance stays NaN. `df` holds whole numbers.
-    """
-    known = (df > 0) & np.isfinite(variance)
-    typical = np.median(variance[known]) if known.sum() >= MIN_GENES_TO_POOL else 0
-    if not typical > 0:
-        return Variances(variance, df)
-    floored = np.maximum(variance[known], 1e-5 * typical)
-    prior, prior_df = _fit_prior(
-        floored, df[known].astype(np.intp), None if abundance is None else abundance[known]
-    )
-    posterior = np.full(len(variance), np.nan)
-    share = df[known] / (df[known] + prior_df)
-    posterior[known] = share * variance[known] + (1 - share) * prior
-    return Variances(posterior, df + prior_df, prior_df)
+@np.errstate(divide="ignore")
+def faded(prior_df: ArrayLike, n_genes: ArrayLike) -> Floats:
+    """A prior from few genes is itself unsure, and is worth fewer degrees of freedom."""
+    doubt = np.maximum(np.subtract(FULL_POOL, n_genes), 0) / np.maximum(np.subtract(n_genes, LEAST_POOL), 0)
+    return 1 / (1 / np.asarray(prior_df) + doubt / 5)
 
 
-def log_variances(variance: Floats, df: Ints) -> Floats:
+def log_variances(variance: Floats, df: Floats) -> Floats:
     """Unbiased estimates of the logs of the true variances."""
-    half = np.arange(1, df.max(initial=1) + 1) / 2
-    return np.log(variance) + (np.log(half) - special.digamma(half))[df - 1]
+    return np.log(variance * df / 2) - special.digamma(df / 2)
 
 
-def _fit_prior(variance: Floats, df: Ints, abundance: Floats | None) -> tuple[Floats, float]:
+def column_priors(variances: Floats, df: Floats) -> tuple[Floats, Floats]:
+    """The scale and the degrees of freedom of a prior for each column of genes x columns."""
+    known = (df >= 0.5) & (variances > 0)
+    count, df = known.sum(axis=0), np.where(known, df, 1)
+    logs = log_variances(np.where(known, np.maximum(variances, 1e-5), 1), df)
+    centre = logs.sum(axis=0, where=known) / np.maximum(count, 1)
+    # The slope of digamma, since SciPy's trigamma takes twenty times as long.
+    noise = (special.digamma(0.505 * df) - special.digamma(0.495 * df)) / (0.01 * df)
+    excess = ((logs - centre) ** 2 - noise).sum(axis=0, where=known) / np.maximum(count, 1)
+    half = np.interp(excess, _TRIGAMMA[::-1], _HALVES[::-1])
+    return np.exp(centre + special.digamma(half) - np.log(half)), faded(2 * half, count)
+
+
+def _fit_prior(variance: Floats, df: Floats, abundance: Floats | None) -> tuple[Floats, float]:
     logs = log_variances(variance, df)
     basis = np.full((len(logs), 1), len(logs) ** -0.5)
     if abundance is not None and len(np.unique(abundance)) > 3:
@@ -66,8 +95,9 @@ def _fit_prior(variance: Floats, df: Ints, abundance: Floats | None) -> tuple[Fl
     centre = basis @ (basis.T @ logs)
     if df.max() == 1:
         return _fit_prior_to_single_df(variance, np.exp(centre))
+    counts = np.bincount(df.astype(np.intp))[1:]
     excess = np.sum((logs - centre) ** 2) / (len(logs) - basis.shape[1])
-    excess -= special.polygamma(1, np.arange(1, df.max() + 1) / 2)[df - 1].mean()
+    excess -= np.average(special.polygamma(1, np.arange(1, len(counts) + 1) / 2), weights=counts)
     if excess <= 0:
         return (np.exp(centre) if abundance is not None else np.full(len(logs), variance.mean())), np.inf
     half_prior = _inverse_trigamma(excess)

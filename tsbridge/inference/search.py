@@ -1,4 +1,4 @@
-"""The best of many candidate curves, and what the best of them achieves in noise.
+"""The best of many candidate curves in independent samples, and what the best of them achieves in noise.
 
 Under the null a gene's k effects point in a uniformly random direction u, whatever their length. The best
 candidate keeps a share M(u) of their sum of squares, and the distribution of M depends on the design alone.
@@ -18,6 +18,7 @@ from .tails import f_tail
 
 N_DIRECTIONS = 16_384
 BALANCE_LEVEL = 2e-3
+_LOG_STATISTICS = np.arange(-12, 20, 0.1)
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,8 @@ class Search:
         """Handicap the families so that, alone, they would raise false alarms in the ratio of `budgets`."""
         k = families[0].shape[2]
         directions, weights = _directions(k)
+        spread = sum(np.einsum("cdk,cdl->kl", family, family) / len(family) for family in families)
+        directions = directions @ _main_axes(spread)
         kept = np.array([_kept_squares(family, directions).max(axis=0) for family in families])
         levels = BALANCE_LEVEL * np.array(budgets)
         cuts = np.array(
@@ -43,23 +46,34 @@ class Search:
         handicaps = cuts.min() / cuts
         return cls(families, handicaps, *bin_shares((handicaps[:, None] * kept).max(axis=0), weights))
 
-    def best(self, effects: Floats) -> tuple[Floats, Floats]:
-        """Each gene's largest handicapped sum of squares, and the winner's fitted effects."""
-        statistic, fitted = np.full(len(effects), -1.0), np.zeros_like(effects)
-        for family, handicap in zip(self.families, self.handicaps, strict=True):
-            squares = _kept_squares(family, effects)
-            top = handicap * squares.max(axis=0)
-            wins = np.flatnonzero(top > statistic)
-            axes = family[squares[:, wins].argmax(axis=0)]
-            statistic[wins] = top[wins]
-            fitted[wins] = np.einsum("gd,gdk->gk", np.einsum("gdk,gk->gd", axes, effects[wins]), axes)
-        return statistic, fitted
+    def best(self, effects: Floats) -> Floats:
+        """Each gene's largest handicapped sum of squares."""
+        pairs = zip(self.families, self.handicaps, strict=True)
+        return np.max(
+            [handicap * _kept_squares(family, effects).max(axis=0) for family, handicap in pairs], axis=0
+        )
 
-    def tail(self, statistic: Floats, df: float) -> Floats:
-        """P(the winner's statistic over a variance on `df` degrees of freedom exceeds this)."""
-        k = self.families[0].shape[2]
-        scaled = np.outer(statistic, 1 / (k * self.shares))
-        return f_tail(scaled.ravel(), k, df).reshape(scaled.shape) @ self.chances
+    def tail(self, statistic: Floats, df: Floats) -> Floats:
+        """P(the winner's statistic over a variance on `df` degrees of freedom exceeds this).
+
+        log(-log p) is nearly straight in the log of the statistic, so a short table serves all genes of one df.
+        """
+        k, pval = self.families[0].shape[2], np.full(len(statistic), np.nan)
+        scaled = np.outer(np.exp(_LOG_STATISTICS), 1 / (k * self.shares))
+        for own in np.unique(df[df > 0]):
+            table = f_tail(scaled.ravel(), k, own).reshape(scaled.shape) @ self.chances
+            table = np.log(-np.log(np.clip(table, 1e-300, 1 - 1e-12)))
+            pval[df == own] = np.exp(
+                -np.exp(np.interp(np.log(statistic[df == own] + 1e-300), _LOG_STATISTICS, table))
+            )
+        return pval
+
+
+def _main_axes(spread: Floats) -> Floats:
+    """As rows, strongest first. A slight tilt settles their signs and ties the same way on every machine."""
+    tilt = np.sqrt(np.arange(2, len(spread) + 2))
+    axes = np.linalg.eigh(spread + 1e-4 * (np.diag(tilt) + np.outer(tilt, tilt) / len(tilt)))[1].T[::-1]
+    return axes * np.where(axes @ tilt < 0, -1, 1)[:, None]
 
 
 @cache

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import sparse
 
-from tsbridge._types import Bools, Floats, Ints
+from tsbridge._types import Floats, Ints
 
 
 def orthonormal_basis(columns: Floats, outside: Floats | None = None, tolerance: float = 1e-8) -> Floats:
@@ -17,20 +17,29 @@ def orthonormal_basis(columns: Floats, outside: Floats | None = None, tolerance:
     return basis[:, strength > tolerance]
 
 
-def sequential_basis(columns: Floats, outside: Floats) -> Floats:
-    """Gram-Schmidt: for each column that adds something to `outside` and to those before, what it adds."""
-    return _gram_schmidt(columns, outside)[0]
+def sequential_basis(columns: Floats) -> tuple[Floats, Ints]:
+    """Gram-Schmidt: as rows, what each column adds to those before it, and which columns add anything."""
+    basis, kept = np.empty(columns.T.shape), []
+    for position, column in enumerate(np.ascontiguousarray(columns.T)):
+        known = basis[: len(kept)]
+        left = column - (known @ column) @ known
+        left -= (known @ left) @ known  # twice, since once loses orthogonality when little is left
+        length = np.linalg.norm(left)
+        if length > 1e-8 * np.linalg.norm(column):
+            basis[len(kept)] = left / length
+            kept.append(position)
+    return basis[: len(kept)], np.array(kept, dtype=np.intp)
 
 
 def independent_columns(columns: Floats, outside: Floats) -> Ints:
     """Positions of the columns that add something to `outside` and to the columns before them."""
-    return _gram_schmidt(columns, outside)[1]
+    kept = sequential_basis(np.column_stack([outside, columns]))[1] - outside.shape[1]
+    return kept[kept >= 0]
 
 
-def membership(codes: Ints, among: Bools | None = None) -> sparse.csr_array:
-    """Codes x rows: what sums the rows of each code, or only those `among` them."""
-    counted = np.ones(len(codes)) if among is None else among.astype(np.float64)
-    return sparse.csr_array((counted, (codes, np.arange(len(codes)))))
+def membership(codes: Ints) -> sparse.csr_array:
+    """Codes x rows: what sums the rows of each code."""
+    return sparse.csr_array((np.ones(len(codes)), (codes, np.arange(len(codes)))))
 
 
 def centre_within(columns: Floats, series: Ints) -> Floats:
@@ -48,16 +57,3 @@ def residual_df(columns: Floats, series: Ints | None) -> int:
     """What these columns and an intercept for each series leave. Without series there is one intercept."""
     series = np.zeros(len(columns), dtype=np.intp) if series is None else series
     return len(columns) - int(series.max()) - 1 - rank_within(columns, series)
-
-
-def _gram_schmidt(columns: Floats, outside: Floats) -> tuple[Floats, Ints]:
-    known, kept = orthonormal_basis(outside), []
-    n_outside = known.shape[1]
-    for position, column in enumerate(columns.T):
-        left = column - known @ (column @ known)
-        left -= known @ (left @ known)  # twice, since once loses orthogonality when little is left
-        length = np.linalg.norm(left)
-        if length > 1e-8 * np.linalg.norm(column):
-            known = np.column_stack([known, left / length])
-            kept.append(position)
-    return known[:, n_outside:], np.array(kept, dtype=np.intp)

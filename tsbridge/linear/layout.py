@@ -11,6 +11,9 @@ from tsbridge._types import Bools, Floats, Ints
 
 from .algebra import independent_columns, residual_df
 
+SHORT_SERIES, LONG_SERIES = 12, 50
+"""Between these numbers of times, visits are regular if a third of the subjects attend the average one."""
+
 
 @dataclass(frozen=True)
 class Layout:
@@ -50,8 +53,16 @@ class Layout:
 
     @property
     def has_common_times(self) -> bool:
-        """Whether times repeat enough for time to serve as a factor."""
-        return 2 * len(self.times) <= self.n_samples
+        """Whether time is a factor, as it is unless there are no replicates or the visits are irregular."""
+        return self.is_replicated(len(self.times))
+
+    def is_replicated(self, n_cells: int) -> bool:
+        """Whether a free mean in each of this many cells of time, or of group x time, is worth estimating."""
+        n_times = len(self.times)
+        regular = n_times <= SHORT_SERIES or (
+            n_times <= LONG_SERIES and 3 * self.n_samples >= n_times * self.n_subjects
+        )
+        return n_times < 3 or (regular and self.n_samples >= 1.5 * n_cells)
 
     @property
     def series(self) -> Ints | None:
@@ -71,13 +82,8 @@ class Layout:
 
     @property
     def nuisance(self) -> Floats:
-        """The model of no change: an intercept and the covariates."""
-        return np.column_stack([np.ones(self.n_samples), self.covariates])
-
-    def time_waves(self, count: int) -> Floats:
-        """Samples x cosines over the order of the times, slowest first. All of them span time as a factor."""
-        stage = (self.time_index + 0.5) / len(self.times)
-        return np.cos(np.pi * np.outer(stage, np.arange(1, min(count + 1, len(self.times)))))
+        """The model of no change: an intercept, and the covariates about their means."""
+        return np.column_stack([np.ones(self.n_samples), self.covariates - self.covariates.mean(axis=0)])
 
     def within_df(self, columns: Floats) -> int:
         """The residual degrees of freedom that these columns and an intercept for each series leave."""

@@ -3,7 +3,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from scipy import sparse
+from scipy import sparse, special
 
 from tsbridge._blocks import GeneBlocks
 from tsbridge._errors import TsbridgeError
@@ -24,6 +24,8 @@ class Fit:
     """The fixed effects, genes x coefficients."""
     se: Floats
     """Their standard errors."""
+    cov: Floats
+    """Their covariance, genes x coefficients x coefficients."""
     df: Floats
     """Their Satterthwaite degrees of freedom."""
     loglik: Floats
@@ -36,6 +38,11 @@ class Fit:
     """Whether the optimum was reached. A singular fit has converged."""
     singular: Bools
     """Whether some combination of the random effects has no variance."""
+
+    @property
+    def pval(self) -> Floats:
+        """The two-sided t test of each fixed effect, as lmerTest gives it."""
+        return 2 * special.stdtr(self.df, -np.abs(self.beta / self.se))
 
 
 def fit(
@@ -125,6 +132,7 @@ def _fit_block(
     return Fit(
         beta=found.value,
         se=found.se,
+        cov=found.cov,
         df=found.df,
         loglik=optimum.loglik[:, 0] + rescaling,
         sigma2=found.sigma2,

@@ -1,4 +1,10 @@
-"""Growth curves: each gene's best fractional polynomial under a mixed model."""
+"""Growth curves: each gene's best fractional polynomial under a mixed model (doi:10.1155/2011/261514).
+
+    y = beta0 + beta1 x^power1 + beta2 x^power2 + covariates + u_subject + e
+
+AIC chooses the powers under ML, and the winner is refitted by REML. The test of change is separate from the
+fit, and pays for every curve that it looks at.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
@@ -9,16 +15,21 @@ from scipy import special
 
 from tsbridge._blocks import GeneBlocks
 from tsbridge._types import Bools, Floats, Ints
-from tsbridge.curves.fractional import TimeAxis, subject_basis
+from tsbridge.curves.fractional import LARGEST_POWER, TimeAxis, subject_basis
+from tsbridge.curves.responses import responses
+from tsbridge.curves.spline import natural_spline
+from tsbridge.curves.time_scale import auto_shift
+from tsbridge.inference.lack_of_fit import lack_of_fit
+from tsbridge.inference.pooled_fit import Hypothesis, PooledFit
+from tsbridge.inference.search import Search
 from tsbridge.inference.status import Status
 from tsbridge.linear.layout import Layout
 from tsbridge.lmm.backend import Backend
 from tsbridge.lmm.problem import Problem, beside, standardise
 from tsbridge.lmm.search import choose, refit
-from tsbridge.stats.curve_shape import SHAPES, TURNS, describe_curves
 
-CLEARLY_BETTER_AIC = 4
-
+CURVE_BUDGET = 0.3
+"""Each order's part of the error rate, where a smooth course and a free one each have 1. They overlap widely."""
 SLOPE_BLOCK = 128
 """Genes in a block when subjects have their own curves: few, so that progress shows and Ctrl-C is prompt."""
 
@@ -33,19 +44,17 @@ class Family:
     """From the fitted coefficients to the level and those of `TimeAxis.terms`, then to the raw betas."""
     to_effects: Floats
     """From the fitted random effects to those of an intercept and `TimeAxis.terms`."""
-    at_times: Floats
-    """The terms at the distinct times."""
 
     @classmethod
     def of(cls, layout: Layout, axis: TimeAxis, powers: Floats, random: str) -> Self:
         """`random` is "none", "intercept" or "curve". Samples are sorted by subject."""
         (n_curves, order), n_common = powers.shape, layout.nuisance.shape[1]
-        at_times = axis.terms(layout.times, powers)
-        terms = at_times[:, layout.time_index]
+        terms = axis.terms(layout.times, powers)[:, layout.time_index]
         fixed, to_coefficients = standardise(beside(layout.nuisance, terms))
         curve = to_coefficients[:, [0, *range(n_common, n_common + order)]]
-        raw = axis.to_raw(powers) @ curve
-        curve[:, 0] += layout.covariates.mean(axis=0) @ to_coefficients[:, 1:n_common]
+        at_zero = curve.copy()
+        at_zero[:, 0] -= layout.covariates.mean(axis=0) @ to_coefficients[:, 1:n_common]
+        raw = axis.to_raw(powers) @ at_zero
         effects: Floats | None = None
         to_effects = np.ones((n_curves, 1, 1))
         if random == "curve":
@@ -54,7 +63,7 @@ class Family:
             effects, to_effects = terms[..., :0], to_effects[:, :0, :0]
         groups = np.zeros(layout.n_samples, dtype=np.intp) if layout.subject is None else layout.subject
         problem = Problem(groups, fixed[0, :, :n_common], fixed[..., n_common:], effects)
-        return cls(powers, problem, np.hstack([curve, raw]), to_effects, at_times)
+        return cls(powers, problem, np.hstack([curve, raw]), to_effects)
 
 
 @dataclass(frozen=True)
@@ -76,16 +85,13 @@ class Curves:
     pval_wald: Floats
     sd_subject: Floats
     sd_residual: Floats
-    max_change: Floats
-    peak_time: Floats
-    shape: Ints
     singular: Bools
     status: Ints
 
     @classmethod
     def blank(cls, n_genes: int) -> Self:
         shapes = {"powers": (2,), "beta": (3,), "coefficients": (3,), "cov": (3, 3), "relative_cov": (3, 3)}
-        kinds = {"shape": np.int8, "singular": np.bool_, "status": np.int8}
+        kinds = {"singular": np.bool_, "status": np.int8}
         return cls(
             *(
                 np.zeros(n_genes, kinds[name])
@@ -96,11 +102,36 @@ class Curves:
         )
 
 
-def fit_curves(genes: GeneBlocks, layout: Layout, families: Sequence[Family], backend: Backend) -> Curves:
+def change_hypothesis(fitted: PooledFit, layout: Layout, curves: Sequence[Floats], any_shape: bool) -> Hypothesis:
+    """That of no change, against `curves` (for each order, candidates x terms x samples) or against any shape."""
+    time = fitted.model.span("time")
+    if fitted.compares_subjects:
+        if not any_shape and len(curves) == 1:
+            return Hypothesis(time, curves[0])
+        courses, chances = responses(layout.time)
+        return Hypothesis(time, courses[:, None], chances)
+    k = fitted.model.rank("time")
+    families, budgets = [fitted.in_effects(own, time) for own in curves], [CURVE_BUDGET] * len(curves)
+    if any_shape and k > 1:
+        smooth = natural_spline(np.log(layout.time + auto_shift(layout.time)), 2)
+        families, budgets = [*families, fitted.in_effects(smooth.T[None], time), np.eye(k)[None]], [*budgets, 1, 1]
+    return Hypothesis(time, search=Search.of(families, budgets))
+
+
+def curve_lack_of_fit(fitted: PooledFit, layout: Layout, axis: TimeAxis, powers: Floats, chosen: Bools) -> Floats:
+    """For the `chosen` genes, whose curves have these `powers`."""
+    keys = np.zeros(len(chosen), dtype=complex)
+    keys[chosen] = np.nan_to_num(powers, nan=LARGEST_POWER + 1) @ [1, 1j]
+    kinds, kind = np.unique(keys, return_inverse=True)
+    distinct = np.column_stack([kinds.real, kinds.imag])
+    terms = axis.terms(layout.time, np.where(distinct > LARGEST_POWER, np.nan, distinct)).mT
+    return lack_of_fit(fitted, fitted.model.span("time"), terms, kind)[chosen]
+
+
+def fit_curves(genes: GeneBlocks, families: Sequence[Family], backend: Backend) -> Curves:
     n_fits = sum(len(family.powers) for family in families) + 1
     return genes.map(
         _fit_block,
-        layout,
         families,
         backend,
         label="growth curves",
@@ -109,21 +140,7 @@ def fit_curves(genes: GeneBlocks, layout: Layout, families: Sequence[Family], ba
     )
 
 
-def missed_turns(
-    curves: Curves, chosen: Bools, genes: GeneBlocks, layout: Layout, families: Sequence[Family], backend: Backend
-) -> Ints:
-    """Positions in `TURNS` for the chosen genes whose best curve in `families` turns and fits clearly better."""
-    turn = np.full(len(chosen), -1)
-    if families and chosen.any():
-        bent = fit_curves(genes.select(chosen), layout, families, backend)
-        better = (bent.status == Status.OK) & (bent.aic < curves.aic[chosen] - CLEARLY_BETTER_AIC)
-        turn[chosen] = np.where(better, np.maximum(bent.shape - SHAPES.index(TURNS[0]), -1), -1)
-    return turn
-
-
-def _fit_block(
-    values: Floats, weights: Floats | None, layout: Layout, families: Sequence[Family], backend: Backend
-) -> Curves:
+def _fit_block(values: Floats, weights: Floats | None, families: Sequence[Family], backend: Backend) -> Curves:
     choice = choose(values, weights, [family.problem for family in families], backend)
     curves = Curves.blank(values.shape[1])
     curves.aic[:] = choice.aic
@@ -132,7 +149,7 @@ def _fit_block(
         won = choice.family == index
         genes = slice(None) if won.all() else np.flatnonzero(won)
         own_weights = None if weights is None else weights[:, genes]
-        _fill(curves, genes, values[:, genes], own_weights, layout, family, choice.candidate[genes], backend)
+        _fill(curves, genes, values[:, genes], own_weights, family, choice.candidate[genes], backend)
     return curves
 
 
@@ -141,7 +158,6 @@ def _fill(
     genes: slice | Ints,
     values: Floats,
     weights: Floats | None,
-    layout: Layout,
     family: Family,
     candidate: Ints,
     backend: Backend,
@@ -164,19 +180,6 @@ def _fill(
         curves.relative_cov[genes, :r, :r] = to_effects @ fit.relative_cov @ to_effects.mT
         curves.sd_subject[genes] = np.sqrt(found.sigma2 * np.einsum("gaa->g", fit.relative_cov))
         curves.singular[genes] = found.singular
-    fitted = np.einsum("gtk,gk->gt", family.at_times[candidate], found.value[:, 1:size])
-    shape = describe_curves(_where_seen(fitted, values, layout), layout.times)
-    curves.shape[genes], curves.max_change[genes] = shape.code, shape.max_change
-    curves.peak_time[genes] = shape.peak_time
-
-
-def _where_seen(fitted: Floats, values: Floats, layout: Layout) -> Floats:
-    missing = np.isnan(values)
-    if missing.any():
-        order = np.argsort(layout.time_index, kind="stable")
-        starts = np.searchsorted(layout.time[order], layout.times)
-        fitted[np.logical_and.reduceat(missing[order], starts).T] = np.nan
-    return fitted
 
 
 def _joint_test(t: Floats, df: Floats) -> Floats:

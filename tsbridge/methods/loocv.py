@@ -1,5 +1,10 @@
-"""LOOCV quality: each gene's score, against a permutation null that is pooled over genes."""
+"""LOOCV quality (doi:10.1186/1471-2105-10-55): each gene's score, against a null that is pooled over genes.
 
+Independent samples are permuted. Subjects are flipped about their own means, as in the other tests, since a
+permutation of a subject's visits would take its course for noise.
+"""
+
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,13 +12,17 @@ import numpy as np
 from tsbridge._blocks import GeneBlocks, PerGene
 from tsbridge._compile import kernel
 from tsbridge._types import Bools, Floats, Ints
+from tsbridge.curves.responses import responses
+from tsbridge.inference.pooled_fit import Hypothesis, PooledFit
+from tsbridge.inference.pooling import Pooling
 from tsbridge.inference.status import Status
-from tsbridge.inference.tails import f_tail
+from tsbridge.linear.algebra import membership
 from tsbridge.linear.layout import Layout
-from tsbridge.stats.projection import LinearModel, split_strata
-from tsbridge.stats.time_means import without_levels
+from tsbridge.linear.least_squares import least_squares, squares
+from tsbridge.linear.model import LinearModel
+from tsbridge.linear.time_course import TimeCourse
 
-from .loocv_score import MAX_EXACT_TIMES, attained_correlation, envelope, least_correlation
+from .loocv_score import attained_correlation, envelope, least_correlation
 
 MIN_DRAWS = 20_000
 MAX_DRAWS = 5_000_000
@@ -35,7 +44,6 @@ class Scores:
     """Genes x times, as are `upper` and `count`."""
     upper: Floats
     count: Ints
-    changing: Bools
 
 
 @dataclass(frozen=True)
@@ -53,78 +61,80 @@ class Quality:
 
 
 def loocv(
-    genes: GeneBlocks, layout: Layout, *, rng: np.random.Generator, n_draws: int | None = None, resolve: float = 1
+    genes: GeneBlocks,
+    layout: Layout,
+    pooling: Pooling,
+    *,
+    rng: np.random.Generator,
+    n_draws: int | None = None,
+    resolve: float = 1,
 ) -> Quality:
     """Scores and their p-values.
 
     Without `n_draws`, a pool draws on while some of its genes beat every draw, until BH could take them down to
     `resolve`.
     """
-    scores = genes.map(_score, layout, label="loocv")
+    nuisance = LinearModel.of({"nuisance": layout.nuisance}, layout.series).within()
+    scores, changing = (
+        genes.map(_score, layout, nuisance, label="loocv"),
+        _plainly_changing(genes, layout, pooling),
+    )
     scored = np.flatnonzero(scores.status == Status.OK)
     pools = [scored[members] for members in _split_pools(scores.count[scored])]
     exceeded, drawn = np.zeros((2, genes.n_genes))
+    distinct = np.full(genes.n_genes, np.inf)
+    for pool in pools if nuisance.intercepts else []:
+        distinct[pool] = len(_steady(pool, changing)) * 2.0 ** min(layout.n_subjects, 60)
     shown, size = np.empty(0), n_draws or max(MIN_DRAWS, 2 * len(scored) // max(len(pools), 1))
     while pools:
-        nulls = _draw_pools(genes, layout, [_steady(pool, scores.changing) for pool in pools], size, rng)
+        nulls = _draw_pools(genes, layout, nuisance, [_steady(pool, changing) for pool in pools], size, rng)
         shown = shown if len(shown) else nulls[0]
         for pool, null in zip(pools, nulls, strict=True):
             exceeded[pool] += len(null) - np.searchsorted(null, scores.score[pool] - _TIE)
             drawn[pool] += len(null)
         n_unbeaten = int(np.sum(exceeded[scored] == 0))
         wanted = min(len(scored) / max(n_unbeaten, 1) / resolve, MAX_DRAWS) if n_draws is None else 0
-        pools = [pool for pool in pools if not exceeded[pool].all() and 0 < drawn[pool[0]] < wanted]
+        pools = [
+            pool
+            for pool in pools
+            if not exceeded[pool].all() and 0 < drawn[pool[0]] < min(wanted, distinct[pool[0]])
+        ]
         size = 2 * size
-    pval = np.where(scores.status == Status.OK, (1 + exceeded) / (1 + drawn), np.nan)
+    pval = np.where(scores.status == Status.OK, np.maximum((1 + exceeded) / (1 + drawn), 1 / distinct), np.nan)
     return Quality(scores, pval, shown, int(drawn[scored].min()) if len(scored) else 0)
 
 
-def _score(values: Floats, _: Floats | None, layout: Layout) -> Scores:
-    values = _without_covariates(values, layout)
-    band = envelope(values, layout)
+def _score(values: Floats, _: Floats | None, layout: Layout, nuisance: LinearModel) -> Scores:
+    band = envelope(_without_covariates(values, layout, nuisance), layout)
     score, exact = least_correlation(band)
     status = np.where(np.isnan(score), Status.CONSTANT, Status.OK).astype(np.int8)
     status[(np.count_nonzero(band.count, axis=0) < 3) | (band.count.max(axis=0) < 2)] = Status.TOO_FEW_VALUES
-    changing = _plainly_changing(values, layout, score)
-    return Scores(score, exact, status, band.lower.T, band.upper.T, band.count.T.astype(np.int32), changing)
+    return Scores(score, exact, status, band.lower.T, band.upper.T, band.count.T.astype(np.int32))
 
 
-def _without_covariates(values: Floats, layout: Layout, *, again: bool = False) -> Floats:
+def _without_covariates(values: Floats, layout: Layout, nuisance: LinearModel, *, again: bool = False) -> Floats:
     """Take off the covariates' effects, as fitted within subjects to a gene that does not change."""
     if not layout.covariates.shape[1]:
         return values
-    gaps = np.where(np.isnan(values), np.nan, 0)
-    gaps = gaps if np.isnan(gaps).any() else gaps[:, :1]
-    covariates = (layout.covariates - layout.covariates.mean(axis=0)) / layout.covariates.std(axis=0)
-    within = np.nan_to_num([without_levels(column[:, None] + gaps, None, layout) for column in covariates.T]).T
-    # The ridge keeps a covariate that is constant within subjects out of the fit.
-    products = within.mT @ within + 1e-10 * np.eye(covariates.shape[1])
-    centred = np.nan_to_num(without_levels(values, None, layout))
-    slopes = np.linalg.solve(products, within.mT) @ centred.T[:, :, None]
-    if not again:
-        return values - (covariates @ slopes)[:, :, 0].T
-    # The score depends on how noise compares with the subjects' levels, and a first fit has set both already.
-    left = centred - (within @ slopes)[:, :, 0].T
-    return (
-        values
-        - centred
-        + left * np.linalg.norm(centred, axis=0) / np.maximum(np.linalg.norm(left, axis=0), 1e-300)
-    )
+    fit = least_squares(values, None, nuisance)
+    if again:
+        # The score depends on how noise compares with the subjects' levels, and a first fit has set both already.
+        centred = _about_own_means(values, layout)
+        return values - centred + fit.residuals.T * np.sqrt(squares(np.nan_to_num(centred).T) / fit.rss)
+    coefficients = (fit.effects[:, None] @ fit.steps)[:, 0]
+    return values - nuisance.basis[1:].T @ coefficients[:, 1:].T
 
 
-def _plainly_changing(values: Floats, layout: Layout, score: Floats) -> Bools:
-    """An F test within subjects. It must not see their levels, which a permutation leaves in place."""
-    # Without subjects, a gene that changes plainly has a fair score, which saves testing the rest.
-    changing = score > 0.3 if layout.series is None else np.ones(len(score), dtype=bool)
-    columns = np.column_stack([np.ones(layout.n_samples), layout.time_waves(MAX_EXACT_TIMES)])
-    total, left = (
-        split_strata(values[:, changing], None, LinearModel.of(own, layout.series)).within
-        for own in (columns[:, :1], columns)
-    )
-    with np.errstate(divide="ignore", invalid="ignore"):
-        pval = f_tail((total - left).mean / left.mean, total.df - left.df, left.df)
-    changing[changing] = pval < CHANGING_LEVEL
-    return changing
+def _about_own_means(values: Floats, layout: Layout) -> Floats:
+    series, seen = layout.series_codes, ~np.isnan(values)
+    members = membership(series)
+    return values - (members @ np.where(seen, values, 0) / np.maximum(members @ seen, 1))[series]
+
+
+def _plainly_changing(genes: GeneBlocks, layout: Layout, pooling: Pooling) -> Bools:
+    model, (courses, chances) = TimeCourse.of(layout).model, responses(layout.time)
+    (test,) = PooledFit.of(genes, model, pooling).test(Hypothesis(model.span("time"), courses[:, None], chances))
+    return test.pval < CHANGING_LEVEL
 
 
 def _split_pools(count: Ints) -> list[Ints]:
@@ -146,55 +156,77 @@ def _split_pools(count: Ints) -> list[Ints]:
 
 
 def _steady(pool: Ints, changing: Bools) -> Ints:
-    """A strong gene's shuffled values are not like noise, so it stays out if others can serve."""
+    """A strong gene's shuffled or flipped values are not like noise, so it stays out if others can serve."""
     steady = pool[~changing[pool]]
     return steady if len(steady) >= min(MIN_STEADY_GENES, len(pool) / 2) else pool
 
 
 def _draw_pools(
-    genes: GeneBlocks, layout: Layout, pools: list[Ints], size: int, rng: np.random.Generator
+    genes: GeneBlocks,
+    layout: Layout,
+    nuisance: LinearModel,
+    pools: list[Ints],
+    size: int,
+    rng: np.random.Generator,
 ) -> list[Floats]:
-    """For each pool, the rising scores of `size` permutations, spread evenly over its genes."""
+    """For each pool, the rising scores of `size` draws, spread evenly over its genes."""
     repeats, home = np.zeros((2, genes.n_genes), dtype=np.intp)
     for number, pool in enumerate(pools):
         repeats[pool], home[pool] = size // len(pool), number
         repeats[rng.choice(pool, size % len(pool), replace=False)] += 1
     used = repeats > 0
     seeds = rng.integers(2**64, size=used.sum(), dtype=np.uint64)
-    scores = genes.select(used).map(_draw, layout, PerGene(repeats[used]), PerGene(seeds), label="loocv null")
+    scores = genes.select(used).map(
+        _draw, layout, nuisance, PerGene(repeats[used]), PerGene(seeds), label="loocv null"
+    )
     nulls = np.sort(scores[np.argsort(np.repeat(home, repeats), kind="stable")].reshape(len(pools), size))
     return [null[~np.isnan(null)] for null in nulls]
 
 
-def _draw(values: Floats, _: Floats | None, layout: Layout, repeats: Ints, seeds: Ints) -> Floats:
-    """Covariates are taken off before a permutation and again after it (Freedman and Lane 1983)."""
-    values = np.ascontiguousarray(_without_covariates(values, layout).T)
-    sources, states = np.repeat(np.arange(len(repeats)), repeats), seeds.copy()
-    series = layout.series_codes
-    order = np.argsort(series, kind="stable")
-    scores, size = np.empty(len(sources)), max(_VALUES_PER_CHUNK // layout.n_samples, 64) | 1
-    for start in range(0, len(sources), size):
-        chunk = sources[start : start + size]
-        shuffled = np.empty((layout.n_samples, len(chunk)))
-        _fill_shuffled(values, order, series, chunk, states, shuffled)
-        band = envelope(_without_covariates(shuffled, layout, again=True), layout)
-        scores[start : start + size] = attained_correlation(band, np.full(len(chunk), NULL_SEARCH))
-    return scores
+def _draw(
+    values: Floats, _: Floats | None, layout: Layout, nuisance: LinearModel, repeats: Ints, seeds: Ints
+) -> Floats:
+    """Covariates are taken off before a draw and again after it (Freedman and Lane 1983)."""
+    values = _without_covariates(values, layout, nuisance)
+    sources, draw = np.repeat(np.arange(len(repeats)), repeats), _flips if nuisance.intercepts else _shuffles
+    size = max(_VALUES_PER_CHUNK // layout.n_samples, 64) | 1
+    chunks, scores = np.split(sources, range(size, len(sources), size)), []
+    for drawn in draw(values, layout, chunks, seeds):
+        band = envelope(_without_covariates(drawn, layout, nuisance, again=True), layout)
+        scores.append(attained_correlation(band, np.full(drawn.shape[1], NULL_SEARCH)))
+    return np.concatenate(scores)
+
+
+def _flips(values: Floats, layout: Layout, chunks: list[Ints], seeds: Ints) -> Iterator[Floats]:
+    """Subjects take their signs in order of their spread, so that their names cannot matter."""
+    centred, series, rng = _about_own_means(values, layout), layout.series_codes, np.random.default_rng(seeds[:1])
+    place = np.argsort(np.argsort(np.bincount(series, np.nansum(centred**2, axis=1))))[series]
+    for genes in chunks:
+        yield (
+            values[:, genes]
+            - 2 * centred[:, genes] * rng.integers(2, size=(layout.n_subjects, len(genes)), dtype=bool)[place]
+        )
+
+
+def _shuffles(values: Floats, layout: Layout, chunks: list[Ints], seeds: Ints) -> Iterator[Floats]:
+    by_gene, states = np.ascontiguousarray(values.T), seeds.copy()
+    for genes in chunks:
+        shuffled = np.empty((layout.n_samples, len(genes)))
+        _fill_shuffled(by_gene, genes, states, shuffled)
+        yield shuffled
 
 
 @kernel
-def _fill_shuffled(values: Floats, order: Ints, series: Ints, sources: Ints, states: Ints, out: Floats) -> None:
-    """Shuffle the values within each series, leaving gaps in place.
+def _fill_shuffled(values: Floats, sources: Ints, states: Ints, out: Floats) -> None:
+    """Shuffle the values, leaving gaps in place.
 
     Each gene has its own linear congruential generator (Knuth's MMIX), so blocks cannot matter.
     """
-    places = np.empty(len(order), dtype=np.intp)
+    places = np.empty(len(out), dtype=np.intp)
     for draw in range(len(sources)):
-        gene, n_placed, current = sources[draw], 0, -1
+        gene, n_placed = sources[draw], 0
         state = states[gene]
-        for sample in order:
-            if series[sample] != current:
-                current, n_placed = series[sample], 0
+        for sample in range(len(out)):
             if np.isnan(values[gene, sample]):
                 out[sample, draw] = np.nan
                 continue

@@ -7,12 +7,11 @@ from scipy import special
 
 from tsbridge._types import Floats
 from tsbridge.linear.algebra import membership
-from tsbridge.linear.layout import Layout
-from tsbridge.stats.time_means import free_fit, without_levels
+from tsbridge.linear.least_squares import Fit, squares
+from tsbridge.linear.time_course import TimeCourse
 
 MAX_VALUES = 5000
-# A residual this far below the gene's spread is 0 by design, as that of a lone replicate is.
-_FITTED_EXACTLY = 1e-5
+_FITTED_EXACTLY = 1e-20
 
 
 @dataclass(frozen=True)
@@ -21,15 +20,14 @@ class Normality:
     pval: Floats
 
 
-def residual_normality(values: Floats, weights: Floats | None, layout: Layout) -> Normality:
+def residual_normality(fit: Fit, course: TimeCourse) -> Normality:
     """Test the residuals from a free course, the covariates and each subject's level."""
-    residuals = without_levels(values - free_fit(values, weights, layout), weights, layout)
-    seen = ~np.isnan(residuals)
-    for codes in [layout.series_codes, *([layout.time_index] if layout.has_common_times else [])]:
+    layout, seen = course.layout, np.broadcast_to(fit.root_weights > 0, fit.residuals.shape).T
+    residuals = np.where(seen, fit.residuals.T, np.nan)
+    for codes in [layout.series_codes, *([layout.time_index] if course.basis.is_factor else [])]:
         residuals[(membership(codes) @ seen)[codes] == 1] = np.nan
-    spread = np.fmax.reduce(values, axis=0) - np.fmin.reduce(values, axis=0)
-    residuals[:, np.fmax.reduce(np.abs(residuals), axis=0) < _FITTED_EXACTLY * spread] = np.nan
-    return shapiro_wilk(residuals if weights is None else residuals * np.sqrt(weights))
+    residuals[:, fit.rss < _FITTED_EXACTLY * squares(fit.effects)] = np.nan
+    return shapiro_wilk(residuals)
 
 
 def shapiro_wilk(values: Floats) -> Normality:

@@ -5,20 +5,19 @@ an end. The statistic is the largest fitted difference between a summit and an e
 """
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
-from tsbridge._blocks import GeneBlocks
 from tsbridge._compile import kernel
 from tsbridge._types import Floats, Ints
-from tsbridge.inference.moderation import Pooling
+from tsbridge.curves.responses import responses
+from tsbridge.inference.pooled_fit import Hypothesis, PooledFit
 from tsbridge.inference.search import Search, bin_shares
-from tsbridge.linear.algebra import orthonormal_basis, sequential_basis
-from tsbridge.linear.layout import Layout
-from tsbridge.stats.pooled_model import PooledModel
-from tsbridge.stats.projection import LinearModel, project
-from tsbridge.stats.time_means import fill_gaps, time_means
+from tsbridge.linear.least_squares import typical_fit
+from tsbridge.linear.time_course import TimeCourse
+
+from .time_means import fill_gaps, time_means
 
 _TIE = 1e-10
 _DRAWS_PER_CHUNK = 10_000
@@ -30,8 +29,6 @@ class Winners:
     """A position in `profile_names`."""
     difference: Floats
     summit: Floats
-    contrast: Floats
-    """Genes x times: `difference` is this sum of the means."""
 
 
 @dataclass(frozen=True)
@@ -39,13 +36,6 @@ class Profiles:
     profile: Ints
     difference: Floats
     fitted: Floats
-
-
-@dataclass(frozen=True)
-class ProfileTest:
-    pval: Floats
-    sd: Floats
-    info: dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -67,9 +57,8 @@ class _ProfileSearch(Search):
         table = bin_shares(drawn / drawn.max(), np.full(n_draws, 1 / n_draws))
         return cls([np.eye(means.shape[1])[None]], np.ones(1), *table, means / np.sqrt(drawn.max()), counts)
 
-    def best(self, effects: Floats) -> tuple[Floats, Floats]:
-        winners = best_profiles(effects @ self.means.T, self.counts[None])
-        return winners.difference**2, winners.contrast @ self.means
+    def best(self, effects: Floats) -> Floats:
+        return best_profiles(effects @ self.means.T, self.counts[None]).difference ** 2
 
 
 def profile_names(n_times: int) -> list[str]:
@@ -77,29 +66,26 @@ def profile_names(n_times: int) -> list[str]:
     return ["MI", "MD", *(f"UD{place}" for place in inner), *(f"DU{place}" for place in inner)]
 
 
-def profile_test(
-    genes: GeneBlocks, layout: Layout, pooling: Pooling, *, n_draws: int, rng: np.random.Generator
-) -> ProfileTest:
-    """Refer the statistic, over its gene's SD, to its own null."""
-    nuisance = orthonormal_basis(layout.nuisance)
-    course = sequential_basis(layout.time_waves(len(layout.times)), nuisance)
-    columns = np.column_stack([nuisance, course])
-    tested = slice(nuisance.shape[1], columns.shape[1])
-    pooled = PooledModel.fit(genes, LinearModel.of(columns, layout.series), pooling)
-    # Each column's part in the time means, and from it that of each effect of a typical gene.
-    by_time = np.linalg.pinv(np.column_stack([layout.time_indicators, layout.covariates])) @ columns
-    ratio = np.array([np.median(pooled.ratio) if genes.n_genes else 0.0])
-    typical = project(layout.time[:, None], None, pooled.model, ratio, by_time[: len(layout.times)])
+def profile_hypothesis(
+    fitted: PooledFit, course: TimeCourse, n_draws: int, rng: np.random.Generator
+) -> Hypothesis:
+    """In independent samples the statistic, over its gene's SD, is referred to its own null.
+
+    With subjects, the test looks for rises, falls and peaks over the order of the times.
+    """
+    time, layout = fitted.model.span("time"), course.layout
+    if fitted.compares_subjects:
+        courses, chances = responses(layout.time_index + float(len(layout.times)))
+        return Hypothesis(time, courses[:, None], chances)
+    means = typical_fit(fitted.model).loadings(course.means)[0][:, time]
     counts = np.bincount(layout.time_index).astype(np.float64)
-    search = _ProfileSearch.draw(typical.loadings[0][:, tested], counts, n_draws, rng)
-    test = pooled.test(tested, subjects_differ=True, search=search)
-    return ProfileTest(test.pval, np.sqrt(pooled.residual().variance), test.info)
+    return Hypothesis(time, search=_ProfileSearch.draw(means, counts, n_draws, rng))
 
 
-def fit_profiles(values: Floats, weights: Floats | None, layout: Layout) -> Profiles:
+def fit_profiles(values: Floats, weights: Floats | None, course: TimeCourse) -> Profiles:
     """Each gene's best profile, fitted to its time means. A time that a gene lacks has next to no weight."""
-    means = time_means(values, weights, layout)
-    totals = np.where(np.isnan(values), 0, 1.0 if weights is None else weights).T @ layout.time_indicators
+    means = time_means(values, weights, course)
+    totals = np.where(np.isnan(values), 0, 1.0 if weights is None else weights).T @ course.layout.time_indicators
     totals = np.maximum(totals, 1e-6 * totals.max(axis=1, keepdims=True))
     filled = fill_gaps(means)
     winners = best_profiles(filled, totals)
@@ -111,9 +97,8 @@ def fit_profiles(values: Floats, weights: Floats | None, layout: Layout) -> Prof
 def best_profiles(means: Floats, weights: Floats) -> Winners:
     """`weights` has one row, or one for each gene. A tie goes to the first of `profile_names`."""
     profile, sizes = np.zeros(len(means), dtype=np.intp), np.empty((2, len(means)))
-    contrast = np.zeros(means.shape)
-    _fill_winners(np.ascontiguousarray(means), weights, *_shapes(means.shape[1]), profile, sizes, contrast)
-    return Winners(profile, sizes[0], sizes[1], contrast)
+    _fill_winners(np.ascontiguousarray(means), weights, *_shapes(means.shape[1]), profile, sizes)
+    return Winners(profile, sizes[0], sizes[1])
 
 
 def _shapes(n_times: int) -> tuple[Floats, Ints]:
@@ -139,35 +124,28 @@ def _mean(sums: Floats, start: int, stop: int) -> float:
 
 @kernel
 def _fill_winners(
-    means: Floats, weights: Floats, signs: Floats, places: Ints, profile: Ints, sizes: Floats, contrast: Floats
+    means: Floats, weights: Floats, signs: Floats, places: Ints, profile: Ints, sizes: Floats
 ) -> None:
     n_times = means.shape[1]
     sums = np.empty((2, n_times + 1))
     for gene in range(len(means)):
         _cumulate(means, weights, gene, sums)
-        best, summit, blocks = -1.0, np.nan, (0, 1, 0, 1)
+        best, summit = -1.0, np.nan
         for shape in range(len(signs)):
             sign, place = signs[shape], places[shape]
             # The summit pools with the later times first, and then with the earlier ones.
-            top, high = -np.inf, (0, 1)
+            top = -np.inf
             for size in range(1, n_times + 1):
                 start = min(place, n_times - size)
-                if sign * _mean(sums, start, start + size) > top:
-                    top, high = sign * _mean(sums, start, start + size), (start, start + size)
+                top = max(top, sign * _mean(sums, start, start + size))
             # An arm's outer fitted value is the lowest mean of a run of times from that end.
-            bottom, low = top, high
+            bottom = top
             for edge in range(1, n_times):
                 start, stop = (0, edge) if edge <= place else (edge, n_times)
-                if sign * _mean(sums, start, stop) < bottom:
-                    bottom, low = sign * _mean(sums, start, stop), (start, stop)
+                bottom = min(bottom, sign * _mean(sums, start, stop))
             if top - bottom > best * (1 + _TIE):
-                best, summit, profile[gene], blocks = top - bottom, sign * top, shape, (*high, *low)
+                best, summit, profile[gene] = top - bottom, sign * top, shape
         sizes[0, gene], sizes[1, gene] = best if best >= 0 else np.nan, summit + means[gene, 0]
-        for side in range(2):
-            start, stop = blocks[2 * side], blocks[2 * side + 1]
-            share = (1 - 2 * side) * signs[profile[gene]] / (sums[0, stop] - sums[0, start])
-            for time in range(start, stop):
-                contrast[gene, time] += share * (sums[0, time + 1] - sums[0, time])
 
 
 @kernel

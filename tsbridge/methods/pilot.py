@@ -8,16 +8,16 @@ from tsbridge import lmm
 from tsbridge._blocks import GeneBlocks
 from tsbridge._types import Floats
 from tsbridge.inference.fdr import benjamini_hochberg
-from tsbridge.inference.moderation import Pooling
+from tsbridge.inference.pooled_fit import Hypothesis, PooledFit
+from tsbridge.inference.pooling import Pooling
 from tsbridge.linear.layout import Layout
-from tsbridge.stats.pooled_model import PooledModel
-from tsbridge.stats.projection import LinearModel, project
-from tsbridge.stats.term_test import stack_terms
+from tsbridge.linear.least_squares import least_squares
+from tsbridge.linear.time_course import TimeCourse
 
 from .simulation import Noise
+from .time_means import time_means
 
 MAX_GENES = 20_000
-MAX_WAVES = 11
 PILOT_FDR = 0.2
 
 
@@ -31,23 +31,21 @@ class Pilot:
 
 def learn_from_pilot(genes: GeneBlocks, layout: Layout) -> Pilot:
     genes = genes.select(slice(None, None, -(-genes.n_genes // MAX_GENES)))
-    n_waves = len(layout.times) - 1 if layout.has_common_times else min(MAX_WAVES, layout.n_samples // 4)
-    columns, (_, time) = stack_terms(layout.nuisance, layout.time_waves(max(n_waves, 1)))
-    fitted = PooledModel.fit(genes, LinearModel.of(columns, layout.series), Pooling(moderate=True))
-    residual, test = fitted.residual(), fitted.test(time, subjects_differ=True)
+    course, pooling, values = TimeCourse.of(layout), Pooling(True, np.arange(genes.n_genes)), genes.read()[0]
+    (test,) = PooledFit.of(genes, course.model, pooling).test(Hypothesis(course.model.span("time")))
+    within = least_squares(values, None, course.model.within())
+    residual = pooling.squeeze(within.variance, within.df)
     sd = float(np.nanmean(1 / residual.variance[residual.variance > 0]) ** -0.5)
-    values, _ = genes.read()
-    left, subject, slope = _subject_sds(values, columns, layout, fitted.strata.within.mean)
+    left, subject, slope = _subject_sds(values, course.model.basis.T, layout, within.variance)
     sd *= left
     noise = Noise(sd, sd * subject, sd * slope, max(residual.prior_df or Noise.prior_df, 1))
 
-    at_times = np.zeros((len(layout.times), columns.shape[1]))
-    at_times[:, time] = columns[np.unique(layout.time, return_index=True)[1], time]
-    courses = project(values, None, fitted.model, fitted.ratio, at_times).estimates()
+    courses = time_means(values, None, course)
+    courses -= courses[:, :1]
     # The genes that stand out were partly lucky: 1 - 1 / F of their sum of squares is signal.
     changes = benjamini_hochberg(test.pval) <= PILOT_FDR
     scale = np.where(changes, np.sqrt(np.maximum(1 - 1 / np.maximum(test.stat, 1), 0) / residual.variance), 0)
-    return Pilot(noise, layout.times, np.nan_to_num(courses * scale[:, None]))
+    return Pilot(noise, course.basis.grid, np.nan_to_num(courses * scale[:, None]))
 
 
 def _subject_sds(values: Floats, columns: Floats, layout: Layout, variance: Floats) -> tuple[float, float, float]:

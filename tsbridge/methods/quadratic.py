@@ -1,59 +1,57 @@
-"""Step-down quadratic regression (Liu et al. 2005, doi:10.1186/1471-2105-6-106)."""
+"""Step-down quadratic regression (Liu et al. 2005, doi:10.1186/1471-2105-6-106).
+
+    y = beta0 + beta1 x + beta2 x^2 + covariates + e
+
+A gene that passes the overall test has its linear and quadratic terms tested in turn, by sequential sums of
+squares. If the quadratic term fails, a line is refitted.
+"""
 
 from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 
 from tsbridge import lmm
 from tsbridge._blocks import GeneBlocks, PerGene
 from tsbridge._types import Bools, Floats, Ints
-from tsbridge.inference.moderation import Pooling
+from tsbridge.inference.pooled_fit import Hypothesis, PooledFit
 from tsbridge.inference.tails import f_tail
-from tsbridge.linear.algebra import sequential_basis
 from tsbridge.linear.layout import Layout
-from tsbridge.stats.pooled_model import PooledModel
-from tsbridge.stats.projection import LinearModel, Squares, gene_level, project
+from tsbridge.linear.least_squares import Fit, map_fits, squares
+from tsbridge.linear.model import LinearModel
+from tsbridge.linear.time_course import TimeCourse
 
 PATTERNS = ("FLAT", "LU", "LD", "QC", "QV", "QLCU", "QLCD", "QLVU", "QLVD")
-MAX_TIMES_AS_FACTOR = 50
+OTHER = len(PATTERNS)
+DESCRIBES = 2 / 3
+"""A curve that lacks fit still describes a gene if it accounts for this share of the change over time."""
 
 
 @dataclass(frozen=True)
-class Basis:
-    """Orthonormal columns: the intercept and covariates, a line, a parabola, then the rest of time as a factor."""
-
-    layout: Layout
-    columns: Floats
-    line: int
-    """The position of the line."""
+class Parabola:
+    model: LinearModel
+    """With the terms "nuisance", "line", "parabola" and, where a residual is left, the rest of "time"."""
     contrasts: Floats
-    """What turns coefficients into beta0, then the intercept at average covariates, beta1 and beta2."""
+    """On the first three terms' columns: beta0, then the intercept at average covariates, beta1 and beta2."""
     ends: Floats
     """The first and last transformed time."""
 
     @classmethod
-    def of(cls, layout: Layout, x: Floats) -> "Basis":
+    def of(cls, layout: Layout, x: Floats) -> Self:
         centre, reach = x.mean(), np.ptp(x)
-        scaled = (x - centre) / reach
-        mean_covariates = layout.covariates.mean(axis=0)
-        terms = [np.ones(len(x)), layout.covariates - mean_covariates, scaled, scaled**2]
-        columns, triangle = np.linalg.qr(np.column_stack(terms))
-        line, origin = columns.shape[1] - 2, -centre / reach
-        unscale = np.zeros((4, columns.shape[1]))
-        unscale[:2, 0], unscale[0, 1:line] = 1, -mean_covariates
-        unscale[:, line:] = [[origin, origin**2]] * 2 + [[1 / reach, 2 * origin / reach], [0, reach**-2]]
-        if len(layout.times) <= MAX_TIMES_AS_FACTOR:
-            wider = np.column_stack([columns, sequential_basis(layout.time_indicators, columns)])
-            columns = wider if layout.within_df(wider) > 0 else columns
-        return cls(layout, columns, line, unscale @ np.linalg.inv(triangle), np.array([x.min(), x.max()]))
+        scaled, origin = (x - centre) / reach, -centre / reach
+        terms = {"nuisance": layout.nuisance, "line": scaled, "parabola": scaled**2}
+        model = LinearModel.of({**terms, "time": TimeCourse.of(layout).model.columns["time"]}, layout.series)
+        if model.within_df < 1:
+            model = LinearModel.of({**terms, "time": np.empty((len(x), 0))}, layout.series)
+        rows = np.zeros((4, layout.nuisance.shape[1] + 2))
+        rows[:2, 0], rows[0, 1:-2] = 1, -layout.covariates.mean(axis=0)
+        rows[:, -2:] = [[origin, origin**2]] * 2 + [[1 / reach, 2 * origin / reach], [0, reach**-2]]
+        return cls(model, rows, np.array([x.min(), x.max()]))
 
-    @property
-    def plane(self) -> slice:
-        return slice(self.line, self.line + 2)
-
-    @property
-    def model(self) -> LinearModel:
-        return LinearModel.of(self.columns, self.layout.series)
+    def coefficients(self, n_terms: int) -> Floats:
+        """`contrasts` on the model's basis, for the line or the parabola."""
+        return self.model.contrasts(self.contrasts[: 2 + n_terms, : self.contrasts.shape[1] - 2 + n_terms])
 
 
 @dataclass(frozen=True)
@@ -63,10 +61,12 @@ class QuadraticTests:
     quadratic: Floats
     refitted_line: Floats
     lack_of_fit: Floats
-    variance: Floats
-    """The quadratic's moderated residual variance, then the line's: genes x 2. Likewise `df`."""
-    df: Floats
-    info: dict[str, float]
+    explained: Floats
+    """The share of the change over time that the parabola accounts for, then the line: genes x 2."""
+    variance: Floats | None
+    """Without subjects, the moderated residual variance of each. Likewise `df`."""
+    df: Floats | None
+    info: dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -74,120 +74,125 @@ class Curves:
     """Each gene's final model."""
 
     coefficients: Floats
-    """Genes x the rows of `Basis.contrasts`. beta2 is NaN for a line."""
+    """Genes x the rows of `Parabola.contrasts`. beta2 is NaN for a line."""
     covariance: Floats
     """Of the last three."""
     r2: Floats
-    df: Floats | None = None
+    df: Floats
 
 
-@dataclass(frozen=True)
-class _Sums:
-    linear: Floats
-    quadratic: Floats
-    lack_of_fit: Squares
-    pure_error: Squares
-
-
-def independent_tests(genes: GeneBlocks, basis: Basis, pooling: Pooling) -> QuadraticTests:
+@np.errstate(divide="ignore", invalid="ignore")
+def independent_tests(fitted: PooledFit) -> QuadraticTests:
     """Sequential F tests over the quadratic's residual mean square, as R's anova(lm(y ~ x + I(x^2)))."""
-    sums = genes.map(_sum_squares, basis.model, basis.line, label="quadratic")
-    residual = sums.pure_error + sums.lack_of_fit
-    curved = pooling.squeeze(residual.mean, residual.df)
-    straight = pooling.squeeze((residual.sum + sums.quadratic) / (residual.df + 1), residual.df + 1)
-    pure = pooling.squeeze(sums.pure_error.mean, sums.pure_error.df)
-    with np.errstate(divide="ignore", invalid="ignore"):
-        statistics = np.column_stack(
-            [
-                sums.linear / curved.variance,
-                sums.quadratic / curved.variance,
-                sums.linear / straight.variance,
-                sums.lack_of_fit.mean / pure.variance,
-            ]
-        )
-    df = np.column_stack([curved.df, straight.df, sums.lack_of_fit.df, pure.df])
+    linear, quadratic, beyond, beyond_df, rss, df = map_fits(
+        fitted.genes, fitted.model, _sum_squares, label="quadratic"
+    )
+    pure = fitted.pooling.squeeze(rss / np.where(df > 0, df, np.nan), df)
+    rss, df = rss + beyond, df + beyond_df
+    curved = fitted.pooling.squeeze(rss / np.where(df > 0, df, np.nan), df)
+    straight = fitted.pooling.squeeze((rss + quadratic) / (df + 1), df + 1)
     # A variance cannot be known better than from all residuals together. limma caps its t tests so.
-    pvals = genes.map_summaries(_tails, PerGene(statistics), PerGene(df), residual.df.sum())
-    overall, linear, quadratic, refitted, lack_of_fit = pvals.T
-    variance = np.column_stack([curved.variance, straight.variance])
+    curved_df, straight_df = np.minimum([curved.df, straight.df], df.sum())
     return QuadraticTests(
-        overall, linear, quadratic, refitted, lack_of_fit, variance, df[:, :2], {"prior_df": curved.prior_df}
+        f_tail((linear + quadratic) / 2 / curved.variance, 2, curved.df),
+        f_tail(linear / curved.variance, 1, curved_df),
+        f_tail(quadratic / curved.variance, 1, curved_df),
+        f_tail(linear / straight.variance, 1, straight_df),
+        f_tail(beyond / beyond_df / pure.variance, beyond_df, pure.df),
+        _explained(linear, quadratic, beyond - beyond_df * pure.variance),
+        np.column_stack([curved.variance, straight.variance]),
+        np.column_stack([curved.df, straight.df]),
+        {"prior_df": curved.prior_df},
     )
 
 
-def cohort_tests(genes: GeneBlocks, basis: Basis, pooling: Pooling, *, subjects_differ: bool) -> QuadraticTests:
-    """The calibrated test on the quadratic's plane, along each orthogonal polynomial, and beyond them."""
-    fitted, line = PooledModel.fit(genes, basis.model, pooling), basis.line
-    parts = basis.plane, slice(line, line + 1), slice(line + 1, line + 2), slice(line + 2, basis.columns.shape[1])
-    overall, linear, quadratic, beyond = (fitted.test(part, subjects_differ=subjects_differ) for part in parts)
-    residual = fitted.residual()
-    variance, df = (np.column_stack([values, values]) for values in (residual.variance, residual.df))
+def cohort_tests(fitted: PooledFit) -> QuadraticTests:
+    """The test for subjects on the parabola's plane, along each orthogonal polynomial, and beyond them."""
+    spans = [("line", "parabola"), ("line",), ("parabola",), ("time",)]
+    overall, linear, quadratic, beyond = fitted.test(*(Hypothesis(fitted.model.span(*span)) for span in spans))
+    explained = _explained(linear.stat, quadratic.stat, (beyond.stat - 1) * fitted.model.rank("time"))
     pval = np.where(np.isnan(quadratic.pval), np.nan, overall.pval)
-    return QuadraticTests(pval, linear.pval, quadratic.pval, linear.pval, beyond.pval, variance, df, overall.info)
+    return QuadraticTests(
+        pval, linear.pval, quadratic.pval, linear.pval, beyond.pval, explained, None, None, overall.info
+    )
 
 
 def step_down(
-    genes: GeneBlocks, basis: Basis, tests: QuadraticTests, significant: Bools, alpha1: float
+    genes: GeneBlocks, parabola: Parabola, tests: QuadraticTests, significant: Bools, alpha1: float
 ) -> tuple[Ints, Curves]:
     """Each gene's position in PATTERNS, and its final model."""
     is_line = significant & (tests.quadratic > alpha1)
-    variance, df = (np.where(is_line, both[:, 1], both[:, 0]) for both in (tests.variance, tests.df))
-    curves = genes.map(_fit_final, basis, PerGene(is_line), PerGene(variance), label="coefficients")
+    contrasts = [parabola.coefficients(n_terms) for n_terms in (2, 1)]
+    if tests.variance is None or tests.df is None:
+        curves = genes.map(_fit_mixed, parabola.model, contrasts, PerGene(is_line), label="coefficients")
+    else:
+        variance, df = (np.where(is_line, both[:, 1], both[:, 0]) for both in (tests.variance, tests.df))
+        curves = map_fits(
+            genes, parabola.model, _fit_independent, contrasts, PerGene(is_line), label="coefficients"
+        )
+        curves = replace(curves, covariance=curves.covariance * variance[:, None, None], df=df)
     _, _, beta1, beta2 = curves.coefficients.T
-    down = beta1 + np.nan_to_num(beta2) * basis.ends.sum() < 0
+    down = beta1 + np.nan_to_num(beta2) * parabola.ends.sum() < 0
     convex = beta2 > 0
     pattern = np.select(
         [~significant, is_line & (tests.refitted_line > alpha1), is_line, tests.linear > alpha1],
         [0, 0, PATTERNS.index("LU") + down, PATTERNS.index("QC") + convex],
         PATTERNS.index("QLCU") + 2 * convex + down,
     )
-    return pattern, replace(curves, df=df)
+    return pattern, curves
 
 
-def _sum_squares(values: Floats, weights: Floats | None, model: LinearModel, line: int) -> _Sums:
-    fit = project(values, weights, model)
-    linear, quadratic = fit.effects[:, line : line + 2].T ** 2
-    return _Sums(linear, quadratic, fit.squares(slice(line + 2, None)), fit.residual)
+def with_other(pattern: Ints, tests: QuadraticTests, changes: Bools, alpha1: float) -> Ints:
+    """OTHER for a gene that `changes`, where the step-down ends in no curve or in one that misses the course."""
+    is_line = np.isin(pattern, [PATTERNS.index("LU"), PATTERNS.index("LD")])
+    poor = (tests.lack_of_fit <= alpha1) & (np.where(is_line, *tests.explained.T[::-1]) < DESCRIBES)
+    return np.where(changes & ((pattern == 0) | poor), OTHER, pattern)
 
 
-def _tails(statistics: Floats, df: Floats, most_df: float) -> Floats:
-    linear, quadratic, refitted, lack_of_fit = statistics.T
-    curved_df, straight_df = np.minimum(df[:, :2], most_df).T
-    pvals = np.full((len(df), 5), np.nan)
-    pvals[:, 0] = f_tail((linear + quadratic) / 2, 2, df[:, 0])
-    pvals[:, 1] = f_tail(linear, 1, curved_df)
-    pvals[:, 2] = f_tail(quadratic, 1, curved_df)
-    pvals[:, 3] = f_tail(refitted, 1, straight_df)
-    pvals[:, 4] = f_tail(lack_of_fit, df[:, 2], df[:, 3])
-    return pvals
+@np.errstate(divide="ignore", invalid="ignore")
+def _explained(linear: Floats, quadratic: Floats, beyond: Floats) -> Floats:
+    return np.column_stack([linear + quadratic, linear]) / (linear + quadratic + np.fmax(beyond, 0))[:, None]
 
 
-def _fit_final(values: Floats, weights: Floats | None, basis: Basis, is_line: Bools, variance: Floats) -> Curves:
-    curves = _fit_terms(values, weights, basis, 2)
-    lines = _fit_terms(values[:, is_line], None if weights is None else weights[:, is_line], basis, 1)
-    covariance = curves.covariance * variance[:, None, None]
-    covariance[is_line] = np.pad(lines.covariance, [(0, 0), (0, 1), (0, 1)]) * variance[is_line, None, None]
-    curves.coefficients[is_line] = np.pad(lines.coefficients, [(0, 0), (0, 1)], constant_values=np.nan)
-    curves.r2[is_line] = lines.r2
-    return replace(curves, covariance=covariance)
+def _sum_squares(fit: Fit) -> tuple[Floats, ...]:
+    plane, rest = fit.model.span("line", "parabola"), fit.model.span("time")
+    linear, quadratic = np.where(fit.aliased[:, plane], np.nan, fit.effects[:, plane] ** 2).T
+    return linear, quadratic, squares(fit.effects[:, rest]), fit.rank(rest), fit.rss, fit.df
 
 
-def _fit_terms(values: Floats, weights: Floats | None, basis: Basis, n_terms: int) -> Curves:
-    columns = basis.columns[:, : basis.line + n_terms]
-    model = LinearModel.of(columns, basis.layout.series)
-    ratio = _reml_ratio(values, weights, columns, basis.layout, model)
-    fit = project(values, weights, model, ratio, basis.contrasts[: 2 + n_terms, : columns.shape[1]])
-    estimates, unscaled = fit.estimates(), fit.loadings @ fit.loadings.transpose(0, 2, 1)
-    estimates[:, :2] += gene_level(values)[:, None]
-    explained = fit.squares(slice(basis.line, None)).sum
-    return Curves(estimates, unscaled[:, 1:, 1:], explained / np.maximum(explained + fit.residual.sum, 1e-300))
+def _blank(n_genes: int) -> Curves:
+    return Curves(np.full((n_genes, 4), np.nan), np.zeros((n_genes, 3, 3)), np.empty(n_genes), np.empty(n_genes))
 
 
-def _reml_ratio(
-    values: Floats, weights: Floats | None, columns: Floats, layout: Layout, model: LinearModel
-) -> Floats | None:
-    if layout.subject is None or model.n_series == 1 or not values.size:
-        return None
-    fit = lmm.fit(values, columns, layout.subject, weights=weights, n_jobs=1)
-    with np.errstate(divide="ignore", invalid="ignore"):
-        return np.nan_to_num(fit.cov_re[:, 0, 0] / fit.sigma2, posinf=1e8)
+def _fit_independent(fit: Fit, contrasts: list[Floats], is_line: Bools) -> Curves:
+    """With the covariance unscaled."""
+    curves, line = _blank(len(is_line)), fit.model.span("line").start
+    for rows, own in zip(contrasts, (~is_line, is_line), strict=True):
+        loadings, size = fit.loadings(rows), len(rows)
+        curves.coefficients[own, :size] = fit.estimate(loadings)[own]
+        unscaled = loadings[:, 1:] @ loadings[:, 1:].mT
+        curves.covariance[own, : size - 1, : size - 1] = unscaled if len(unscaled) == 1 else unscaled[own]
+        curves.r2[own] = (
+            squares(fit.effects[:, line : rows.shape[1]]) / (fit.rss + squares(fit.effects[:, line:]))
+        )[own]
+    return curves
+
+
+def _fit_mixed(
+    values: Floats, weights: Floats | None, model: LinearModel, contrasts: list[Floats], is_line: Bools
+) -> Curves:
+    """By REML, with a random intercept."""
+    curves, line = _blank(len(is_line)), model.span("line").start
+    for rows, own in zip(contrasts, (~is_line, is_line), strict=True):
+        if not own.any():
+            continue
+        size, columns = len(rows), model.basis[: rows.shape[1]].T
+        own_weights = None if weights is None else weights[:, own]
+        fit = lmm.fit(values[:, own], columns, model.intercepts[0], weights=own_weights, n_jobs=1)
+        curves.coefficients[own, :size] = fit.beta @ rows.T
+        curves.covariance[own, : size - 1, : size - 1] = rows[1:] @ fit.cov @ rows[1:].T
+        curves.df[own] = fit.df.min(axis=1)
+        terms, cov = fit.beta[:, line:, None], np.nan_to_num(fit.cov[:, line:, line:]) + 1e-200 * np.eye(size - 2)
+        wald = (terms.mT @ np.linalg.solve(cov, terms))[:, 0, 0]
+        curves.r2[own] = wald / (wald + np.count_nonzero(~np.isnan(values[:, own]), axis=0) - rows.shape[1])
+    return curves

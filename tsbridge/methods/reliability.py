@@ -7,7 +7,9 @@ import numpy as np
 
 from tsbridge._types import Floats
 from tsbridge.linear.layout import Layout
-from tsbridge.stats.time_means import free_columns, free_fit
+from tsbridge.linear.time_course import TimeCourse
+
+from .time_means import free_fit
 
 
 @dataclass(frozen=True)
@@ -22,10 +24,10 @@ class Bootstrap:
 
     @classmethod
     def of(cls, values: Floats, weights: Floats | None, layout: Layout) -> Self:
-        fitted = np.where(np.isnan(values), np.nan, free_fit(values, weights, layout))
-        seen, columns = ~np.isnan(values), free_columns(layout)
+        course, seen = TimeCourse.of(layout), ~np.isnan(values)
+        fitted = np.where(seen, free_fit(values, weights, course), np.nan)
         n_obs, n_times = seen.sum(axis=0), np.count_nonzero(layout.time_indicators.T @ seen, axis=0)
-        n_fitted = np.minimum(columns.shape[1], n_times + layout.covariates.shape[1])
+        n_fitted = np.minimum(len(course.model.basis), n_times + layout.covariates.shape[1])
         precision = 1.0 if weights is None else np.sqrt(np.where(seen, weights, 1))
         residuals = (values - fitted) * precision * np.sqrt(n_obs / np.maximum(n_obs - n_fitted, 1))
         if layout.series is None:

@@ -1,11 +1,13 @@
 from ._anova import anova as anova
 from ._cluster import cluster as cluster
 from ._compare_groups import compare_groups as compare_groups
+from ._contrasts import contrasts as contrasts
 from ._cross_check import cross_check as cross_check
 from ._enrich import enrich as enrich
 from ._enrichment_contrast import enrichment_contrast as enrichment_contrast
 from ._enrichment_sweep import enrichment_sweep as enrichment_sweep
 from ._growth_curve import growth_curve as growth_curve
+from ._linear_model import linear_model as linear_model
 from ._loocv import loocv as loocv
 from ._normality import normality as normality
 from ._order_restricted import order_restricted as order_restricted

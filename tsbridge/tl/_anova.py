@@ -6,7 +6,8 @@ from numpy.typing import ArrayLike
 from tsbridge._adata.courses import Course
 from tsbridge._adata.gene_test import Outcome, Task, require_residual, run_gene_test
 from tsbridge._errors import NotApplicableError, require_choice
-from tsbridge.stats import term_test
+from tsbridge.inference.pooled_fit import Hypothesis
+from tsbridge.linear.time_course import TimeCourse
 
 MAX_TIMES = 200
 
@@ -14,7 +15,7 @@ MAX_TIMES = 200
 def anova(
     adata: AnnData,
     *,
-    moderate: bool | None = None,
+    moderate: bool = True,
     random: Literal["auto", "intercept"] = "auto",
     layer: str | None = None,
     weights: str | None = "auto",
@@ -26,15 +27,15 @@ def anova(
 ) -> AnnData | None:
     """Test whether the mean differs between times, taking time as a factor.
 
-    For independent samples this is the one-way F test, after any covariates. With subjects it is the
-    calibrated test, which does not assume sphericity as repeated-measures ANOVA does.
+    For independent samples this is the moderated one-way F test, after any covariates. With subjects it is the
+    sign-flip test, which does not assume sphericity as repeated-measures ANOVA does.
 
     Parameters
     ----------
     adata
         Samples x genes on a log-like scale, with a declared design.
     moderate
-        Borrow variance estimates across genes. By default, only when there are subjects.
+        Borrow variance estimates across genes.
     random
         With subjects, ``"auto"`` allows each its own course, and ``"intercept"`` takes them to be parallel.
     layer, weights, mask_var, n_tests, n_jobs, key_added, copy
@@ -50,12 +51,14 @@ def anova(
     def check(course: Course) -> None:
         if len(course.layout.times) > MAX_TIMES:
             raise NotApplicableError(f"anova takes up to {MAX_TIMES} distinct times. Use tsb.tl.spline.")
-        require_residual("anova", course, course.layout.time_indicators)
+        require_residual("anova", course, TimeCourse.of(course.layout, as_factor=True).model)
 
     def compute(task: Task) -> Outcome:
-        pooling = task.pooling(task.layout.series is not None if moderate is None else moderate)
-        test = task.pick(term_test.anova(task.population, task.layout, pooling, subjects_differ=random == "auto"))
-        return Outcome({"pval": test.pval, "stat": test.stat}, info=test.info)
+        fitted = task.fit(
+            TimeCourse.of(task.layout, as_factor=True).model, moderate, parallel=random == "intercept"
+        )
+        test = task.pick(fitted.test(Hypothesis(fitted.model.span("time")))[0])
+        return Outcome({"pval": test.pval, "stat": test.stat}, info=test.info | task.sample_weights(fitted))
 
     return run_gene_test(
         adata,

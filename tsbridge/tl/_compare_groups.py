@@ -1,16 +1,17 @@
-import itertools
+from dataclasses import replace
+from typing import Any
 
-import pandas as pd
+import numpy as np
 from anndata import AnnData
 from numpy.typing import ArrayLike
 
-from tsbridge._adata.courses import Course, whole_study
-from tsbridge._adata.design import group_labels, read_design
+from tsbridge._adata.courses import Course
 from tsbridge._adata.gene_test import Outcome, Task, run_gene_test
-from tsbridge._errors import NotApplicableError, TsbridgeError, listing, require_level
-from tsbridge.linear.algebra import residual_df
-from tsbridge.methods import compare_groups as comparison
-from tsbridge.stats.group_design import GroupDesign
+from tsbridge._adata.group_design import read_groups
+from tsbridge._adata.stored_means import DESCRIPTION, description_columns, means_columns
+from tsbridge._errors import NotApplicableError, require_level
+from tsbridge.linear.groups import GroupDesign
+from tsbridge.methods.compare_groups import group_differences, group_tests
 
 
 def compare_groups(
@@ -18,6 +19,7 @@ def compare_groups(
     *,
     reference: str | None = None,
     moderate: bool = True,
+    alpha: float = 0.05,
     confidence: float = 0.95,
     layer: str | None = None,
     weights: str | None = "auto",
@@ -27,21 +29,24 @@ def compare_groups(
     key_added: str | None = None,
     copy: bool = False,
 ) -> AnnData | None:
-    """Test whether groups follow different courses.
+    """Find the genes that differ between groups, and say how much and when.
 
-    The groups share a course of any shape. ``pval`` tests their departures from it (group x time), and
-    ``pval_level`` a constant offset. With a shared baseline, ``pval`` tests all differences after it, so a
-    sustained step counts. Time is a factor, or a spline where visit times vary. Subjects may belong to one
-    group or be seen in several.
+    The groups share a course of any shape. ``pval_any`` tests any difference from it. It has two parts:
+    ``pval_level`` tests a constant offset, and ``pval`` courses that are not parallel (group x time). After a
+    shared baseline every difference is one of course, so ``pval`` is then ``pval_any``. Time is a factor, or a
+    spline where visits are irregular. Subjects may belong to one group or be seen in several.
 
     Parameters
     ----------
     adata
         Samples x genes on a log-like scale, with a declared design that has groups.
     reference
-        The group that differences are taken from. By default the first, by category or by name.
+        The group that differences are taken from. By default one whose name says control, else the first level
+        of a categorical, else the first in the sample table.
     moderate
-        Borrow variance estimates across genes.
+        Learn variances and courses across genes.
+    alpha
+        A gene whose ``padj_any`` is above this has the shape ``flat``.
     confidence
         The level of the intervals.
     layer, weights, mask_var, n_tests, n_jobs, key_added, copy
@@ -49,36 +54,46 @@ def compare_groups(
 
     Returns
     -------
-    Writes one table to ``.varm``: ``pval``, ``padj``, ``pval_level``, ``padj_level``, ``n_obs``, ``status``,
-    and for each other group and time ``diff_<group>_<time>`` with its interval in ``lower_...`` and ``upper_...``.
-    Headline columns go to ``.var``, and the parameters to ``.uns``.
+    Writes one table to ``.varm``: ``pval_any``, ``pval`` and ``pval_level``, each with its ``padj``; ``shape``,
+    ``max_change``, ``peak_time`` and ``onset_time`` of the shrunken difference, group minus reference, with
+    ``_<group>`` after them if there are three or more groups; the unshrunk ``diff_<group>_<time>`` with its
+    interval in ``lower_...`` and ``upper_...``; ``n_obs`` and ``status``. :func:`tsbridge.get.means` returns each
+    group's means. Headline columns go to ``.var``, and the parameters to ``.uns``.
     """
     require_level("confidence", confidence)
-    declared = read_design(adata)
-    labels = group_labels(adata.obs, declared)
+    require_level("alpha", alpha)
+    study, labels, whole = read_groups(adata, reference)
     if len(labels) < 2:
         raise NotApplicableError("compare_groups needs two or more groups, declared with group=.")
-    reference = labels[0] if reference is None else str(reference)
-    if reference not in labels:
-        raise TsbridgeError(f"reference={reference!r} is not among the groups: {listing(labels, most=20)}.")
-    others = [label for label in labels if label != reference]
-    study = whole_study(adata.obs, declared)
-    design = GroupDesign(study.layout, pd.Index([reference, *others]).get_indexer(study.groups), len(labels))
+    names = [label.replace("/", "_") for label in labels[1:]]
+    suffixes = [f"_{name}" for name in names] if len(names) > 1 else [""]
+    _require_overlap(whole)
+    design = whole.samples(whole.overlapping)
 
     def compute(task: Task) -> Outcome:
-        found = task.pick(comparison.compare_groups(task.population, design, task.pooling(moderate), confidence))
-        columns = {"pval": found.pval, "pval_level": found.pval_level, "padj_level": task.adjust(found.pval_level)}
-        times = comparison.analysed_design(design).reported_times
-        names = [f"{group.replace('/', '_')}_{time:.12g}" for group, time in itertools.product(others, times)]
-        for name, estimate, margin in zip(
-            names, found.differences.estimate.T, found.differences.margin.T, strict=True
-        ):
-            columns |= {
-                f"diff_{name}": estimate,
-                f"lower_{name}": estimate - margin,
-                f"upper_{name}": estimate + margin,
-            }
-        return Outcome(columns, info={**found.info, "groups": others, "times": times})
+        fitted = replace(task, population=task.population.samples(whole.overlapping)).fit(
+            design.model, moderate, group=design.group
+        )
+        overall, level, course = task.pick(group_tests(fitted, design))
+        found, padj = task.pick(group_differences(fitted, design, confidence)), task.adjust(overall.pval)
+        columns: dict[str, Any] = {"pval_any": overall.pval, "padj_any": padj}
+        largest = np.fmax.reduce([np.abs(description.max_change) for description in found.descriptions])
+        for suffix, description in zip(suffixes, found.descriptions, strict=True):
+            # Among several groups, one gene's difference may lie with the others.
+            own = np.isfinite(description.onset_time) | (np.abs(description.max_change) >= largest)
+            columns |= description_columns(description, (padj <= alpha) & own, suffix)
+        columns |= {"pval": course.pval, "pval_level": level.pval, "padj_level": task.adjust(level.pval)}
+        for name, plain in zip(names, found.plain, strict=True):
+            for at, time in enumerate(design.departure.grid):
+                parts = {"diff": plain.mean, "lower": plain.lower, "upper": plain.upper}
+                columns |= {f"{part}_{name}_{time:.12g}": values[:, at] for part, values in parts.items()}
+        fit = {
+            name: column
+            for at, means in enumerate(found.means)
+            for name, column in means_columns(means, f"group{at}_").items()
+        }
+        info = {"groups": labels[1:], "times": design.departure.grid, "mean_times": design.shared_grid}
+        return Outcome(columns, fit=fit, info=overall.info | info | task.sample_weights(fitted, whole.overlapping))
 
     def check(_: Course) -> None:
         _require_comparable(design)
@@ -87,8 +102,14 @@ def compare_groups(
         adata,
         compute,
         method="compare_groups",
-        params={"reference": reference, "moderate": moderate, "confidence": confidence},
-        headline=["pval_level", "padj_level"],
+        params={"reference": labels[0], "moderate": moderate, "alpha": alpha, "confidence": confidence},
+        headline=[
+            "pval_any",
+            "padj_any",
+            "pval_level",
+            "padj_level",
+            *(name + end for end in suffixes for name in DESCRIPTION),
+        ],
         min_times=2,
         check=check,
         courses=[study],
@@ -102,13 +123,23 @@ def compare_groups(
     )
 
 
-def _require_comparable(design: GroupDesign) -> None:
-    analysed = comparison.analysed_design(design)
-    _, offsets, departures = analysed.stacked[1]
+_CONFOUNDED = "The groups cannot be compared: group is confounded with time or a covariate."
+
+
+def _require_overlap(design: GroupDesign) -> None:
     own, others = design.layout.time[design.group == 0], design.layout.time[design.group > 0]
-    if offsets.stop - offsets.start < design.n_groups - 1 or own.max() < others.min() or own.min() > others.max():
-        raise NotApplicableError("The groups cannot be compared: group is confounded with time or a covariate.")
-    if departures.stop == departures.start and design.treated.all():
+    if (
+        own.max() < others.min()
+        or own.min() > others.max()
+        or len(set(design.group[design.overlapping & design.treated])) < design.n_groups
+    ):
+        raise NotApplicableError(_CONFOUNDED)
+
+
+def _require_comparable(design: GroupDesign) -> None:
+    if design.model.rank("offsets") < design.n_groups - 1:
+        raise NotApplicableError(_CONFOUNDED)
+    if not design.model.rank("departures") and design.treated.all():
         raise NotApplicableError("compare_groups needs groups that share at least two times.")
-    if residual_df(analysed.stacked[0], analysed.series) < 1:
+    if design.model.within_df < 1:
         raise NotApplicableError("compare_groups has no replicates to estimate the noise from.")

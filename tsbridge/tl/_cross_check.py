@@ -101,6 +101,7 @@ def _choose(stored: Stored, n_top: int, n_random: int, rng: np.random.Generator)
 def _refit(adata: AnnData, stored: Stored, genes: Ints, backend: str, n_jobs: int | None) -> AnnData:
     """On an object of its own that shares the matrices."""
     options: dict[str, Any] = {"weights": None, **stored.params, "backend": backend, "test": "wald"}
+    options.pop("weigh_samples", None)
     layers = {name: adata.layers[name] for name in adata.layers if name is not None}
     own = AnnData(
         adata.X,

@@ -3,7 +3,6 @@ from dataclasses import asdict, dataclass
 from typing import Literal
 
 import numpy as np
-import pandas as pd
 from anndata import AnnData
 from numpy.typing import ArrayLike
 
@@ -11,20 +10,15 @@ from tsbridge._adata.courses import Course
 from tsbridge._adata.expression import weights_layer
 from tsbridge._adata.fitted_curves import triangle_columns
 from tsbridge._adata.gene_test import Outcome, Task, run_gene_test
+from tsbridge._adata.stored_means import DESCRIPTION, description_columns, means_columns
 from tsbridge._errors import NotApplicableError, require_choice, require_level, warn
-from tsbridge._types import Floats, Ints
-from tsbridge.curves.fractional import (
-    POWERS,
-    candidate_curves,
-    candidate_terms,
-    check_powers,
-    choose_orders,
-)
+from tsbridge._types import Floats
+from tsbridge.curves.fractional import POWERS, candidate_curves, check_powers, choose_orders
 from tsbridge.inference.status import Status
+from tsbridge.linear.time_course import TimeCourse
 from tsbridge.lmm.backend import load_backend
-from tsbridge.methods.growth_curve import Curves, Family, fit_curves, missed_turns
-from tsbridge.stats.change import search_test
-from tsbridge.stats.curve_shape import SHAPES, TURNS
+from tsbridge.methods.description import describe_course
+from tsbridge.methods.growth_curve import Curves, Family, change_hypothesis, curve_lack_of_fit, fit_curves
 
 
 def growth_curve(
@@ -46,8 +40,10 @@ def growth_curve(
     key_added: str | None = None,
     copy: bool = False,
 ) -> AnnData | None:
-    """Fit each gene's best fractional polynomial of time, allowing for subjects and missed visits.
+    """Find the genes that change, say how much and when, and fit each one's best fractional polynomial.
 
+    ``shape``, ``max_change``, ``peak_time`` and ``onset_time`` describe the gene's shrunken means, which
+    :func:`tsbridge.get.means` returns. The curve is a summary beside them, and has a test of its lack of fit.
     For subject i at time t, with x = t + shift::
 
         y = beta0 + beta1 x^power1 + beta2 x^power2 + covariates + u_i + e
@@ -62,8 +58,7 @@ def growth_curve(
     adata
         Samples x genes on a log-like scale, with a declared design. Each group is fitted apart.
     order
-        1 or 2 terms. ``"auto"`` tries both from 5 distinct times, if the median subject has 4 visits (without
-        subjects, if there are 8 samples), and otherwise one.
+        1 or 2 terms. ``"auto"`` tries both from 4 distinct times, and tests for a change of any shape.
     random
         ``"intercept"``: subjects are parallel. ``"curve"``: each has its own intercept and coefficients, with
         an unstructured covariance. ``"auto"`` fits the first, and tests allowing for subjects who differ.
@@ -75,13 +70,14 @@ def growth_curve(
         ``"calibrated"`` corrects for the search among curves. ``"wald"`` is the paper's rule, z tests of the
         winner's betas, which gives far too many false discoveries and is there to reproduce it.
     moderate
-        Whether the calibrated test shares information on variances between genes.
+        Whether variances and courses are learned across genes. Without it, the means are not shrunk.
     powers
         The powers to choose from.
     alpha
         A gene whose ``padj`` is above this has the shape ``flat``.
     weights
-        A layer of precision weights. ``"auto"`` takes those that :func:`tsbridge.pp.normalize` made, if any.
+        A layer of precision weights. ``"auto"`` takes those of :func:`tsbridge.pp.normalize`, if any, and also
+        weighs down samples that are clearly noisier. None is no weights at all.
     layer
         The values to use, if not ``X``.
     mask_var
@@ -100,13 +96,13 @@ def growth_curve(
     Writes these slots, with ``<key>_<group>`` for ``<key>`` where there are groups:
 
     ``.varm[key]``
-        ``pval``, ``padj``, ``shape``, ``max_change``, ``peak_time``, ``power1``, ``power2``, ``beta0`` to
-        ``beta2``, ``aic``, ``pval_nominal``, ``sd_subject``, ``sd_residual``, ``singular``, ``missed_turn``,
-        ``n_obs``, ``status``.
+        ``pval``, ``padj``, ``shape``, ``max_change``, ``peak_time``, ``onset_time``, ``power1``, ``power2``,
+        ``beta0`` to ``beta2``, ``aic``, ``pval_nominal``, ``pval_lack_of_fit``, ``sd_subject``, ``sd_residual``,
+        ``singular``, ``n_obs``, ``status``.
     ``.varm[key + "_fit"]``
-        What :func:`tsbridge.get.curves` and :func:`tsbridge.get.subject_curves` need.
+        What :func:`tsbridge.get.means`, :func:`tsbridge.get.curves` and :func:`tsbridge.get.subject_curves` need.
     ``.var``
-        ``<key>_pval``, ``_padj``, ``_shape``, ``_max_change``, ``_peak_time``, ``_power1``,
+        ``<key>_pval``, ``_padj``, ``_shape``, ``_max_change``, ``_peak_time``, ``_onset_time``, ``_power1``,
         ``_power2`` and ``_status``.
     ``.uns[key]``
         The parameters, and for each group the shift, orders and random effects that were used.
@@ -122,8 +118,9 @@ def growth_curve(
         options.compute,
         method="growth_curve",
         params=asdict(options),
-        headline=["shape", "max_change", "peak_time", "power1", "power2"],
+        headline=[*DESCRIPTION, "power1", "power2"],
         min_times=3,
+        needs_clock=True,
         check=options.check,
         layer=layer,
         weights=weights,
@@ -169,43 +166,32 @@ class _Options:
         if name != self.backend:
             warn(f"With no subjects{task.course.where}, the fit is least squares and needs no {self.backend}.")
         families = [Family.of(layout, axis, powers, random) for powers in candidates]
-        backend = load_backend(name, weighted=False)
-        curves = fit_curves(task.genes, layout, families, backend)
+        curves = fit_curves(task.genes, families, load_backend(name, weighted=False))
         info = {**asdict(axis), "orders": [p.shape[1] for p in candidates], "random": random, "backend": name}
+        course = TimeCourse.of(layout)
+        fitted = task.fit(course.model, self.moderate)
+        tested = fitted.parallel() if self.random == "intercept" else fitted
         pval = curves.pval_wald
         if self.test == "calibrated":
-            result = search_test(
-                task.population,
-                layout,
-                candidate_terms(layout, self.order, self.shift, self.powers),
-                task.pooling(self.moderate),
-                subjects_differ=self.random != "intercept",
-                any_shape=self.order == "auto" and tuple(self.powers) == POWERS,
-            )
-            pval, info = task.pick(result.pval), {**result.info, **info}
+            terms = [axis.terms(layout.time, powers).mT for powers in candidates]
+            any_shape = self.order == "auto" and tuple(self.powers) == POWERS
+            (test,) = tested.test(change_hypothesis(tested, layout, terms, any_shape))
+            pval, info = task.pick(test.pval), {**test.info, **info}
         pval = np.where(curves.status == Status.OK, pval, np.nan)
-        n_random = max(family.problem.n_random for family in families)
-        padj, bent = task.adjust(pval), []
-        if self.order == "auto" and self.test == "calibrated" and info["orders"] == [1]:
-            # The test also finds genes that rise and fall, which no first-order curve can describe.
-            second = candidate_curves(layout, 2, self.shift, self.powers)[1]
-            bent = [Family.of(layout, axis, powers, random.replace("curve", "intercept")) for powers in second]
-        turns = missed_turns(curves, padj <= self.alpha, task.genes, layout, bent, backend)
-        return Outcome(self.columns(curves, pval, padj, turns), curves.status, _fit(curves, n_random), info)
-
-    def columns(self, curves: Curves, pval: Floats, padj: Floats, turns: Ints) -> dict[str, object]:
+        padj, times = task.adjust(pval), course.basis.grid
+        means, description = task.pick(describe_course(fitted, course.means, times))
         plain = ("aic", "pval_nominal", "sd_subject", "sd_residual", "singular")
-        return {
+        columns = {
             "pval": pval,
             "padj": padj,
-            "shape": pd.Categorical.from_codes(np.where(padj <= self.alpha, curves.shape, 0), SHAPES),
-            "max_change": curves.max_change,
-            "peak_time": curves.peak_time,
+            **description_columns(description, padj <= self.alpha),
             **{f"power{term + 1}": curves.powers[:, term].copy() for term in range(2)},
             **{f"beta{term}": curves.beta[:, term].copy() for term in range(3)},
+            "pval_lack_of_fit": curve_lack_of_fit(tested, layout, axis, curves.powers, task.chosen),
             **{name: getattr(curves, name) for name in plain},
-            "missed_turn": pd.Categorical.from_codes(turns, TURNS),
         }
+        fit = _fit(curves, max(family.problem.n_random for family in families)) | means_columns(means)
+        return Outcome(columns, curves.status, fit, {**info, **task.sample_weights(fitted), "times": times})
 
 
 def _fit(curves: Curves, n_random: int) -> dict[str, Floats]:

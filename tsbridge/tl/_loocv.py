@@ -33,7 +33,7 @@ def loocv(
     The score is the least Pearson correlation between a choice of ``a`` or ``b`` at each time and the
     opposite choice ("Assessing and selecting gene expression signals based upon the quality of the
     measured dynamics"). It is exact up to 24 replicated times, and a certified lower
-    bound beyond. The null permutes time labels, within subjects where there are any, and is pooled over
+    bound beyond. The null permutes the samples, or flips whole subjects where there are any, and is pooled over
     genes with the same replicate counts: ``pval = (1 + exceedances) / (1 + draws)``.
 
     Parameters
@@ -43,7 +43,7 @@ def loocv(
     alpha
         A gene passes at ``pval <= alpha``. This is a mark of quality; discoveries need ``padj``.
     n_draws
-        Permutations for each pool. ``"auto"`` draws 20,000 or two for each gene, and more while the least
+        Draws for each pool. ``"auto"`` draws 20,000 or two for each gene, and more while the least
         possible p-value would keep the best genes' ``padj`` above ``alpha / 2``.
     rng
         The seed.
@@ -97,7 +97,9 @@ def _require_replicates(course: Course) -> None:
 
 def _compute(task: Task, *, alpha: float, n_draws: int | Literal["auto"], rng: np.random.Generator) -> Outcome:
     size = None if n_draws == "auto" else n_draws
-    quality = method.loocv(task.population, task.layout, rng=rng, n_draws=size, resolve=alpha / 2)
+    quality = method.loocv(
+        task.population, task.layout, task.pooling(True), rng=rng, n_draws=size, resolve=alpha / 2
+    )
     genes, pval = task.pick(quality.genes), task.pick(quality.pval)
     info = {"times": task.layout.times, "n_draws": quality.n_draws}
     if len(quality.null):

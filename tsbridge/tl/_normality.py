@@ -4,8 +4,9 @@ from numpy.typing import ArrayLike
 from tsbridge._adata.courses import Course
 from tsbridge._adata.gene_test import Outcome, Task, run_gene_test
 from tsbridge._errors import NotApplicableError
+from tsbridge.linear.least_squares import map_fits
+from tsbridge.linear.time_course import TimeCourse
 from tsbridge.methods.normality import MAX_VALUES, residual_normality
-from tsbridge.stats.time_means import free_columns
 
 
 def normality(
@@ -66,7 +67,7 @@ def normality(
 
 
 def _require_residuals(course: Course) -> None:
-    df = course.layout.within_df(free_columns(course.layout))
+    df = TimeCourse.of(course.layout).model.within_df
     if df < 3 or course.layout.n_samples > MAX_VALUES:
         raise NotApplicableError(
             f"normality needs 3 residual degrees of freedom and at most {MAX_VALUES:,} samples. There are {df} "
@@ -75,5 +76,6 @@ def _require_residuals(course: Course) -> None:
 
 
 def _compute(task: Task) -> Outcome:
-    result = task.genes.map(residual_normality, task.layout, label="normality")
+    course = TimeCourse.of(task.layout)
+    result = map_fits(task.genes, course.model.within(), residual_normality, course, label="normality")
     return Outcome({"pval": result.pval, "stat": result.stat})

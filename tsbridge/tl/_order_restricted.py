@@ -11,8 +11,10 @@ from tsbridge._adata.options import require_count, stored_seed
 from tsbridge._adata.time_columns import to_time_columns
 from tsbridge._errors import NotApplicableError, require_level
 from tsbridge._types import Seed
-from tsbridge.methods.order_restricted import fit_profiles, profile_names, profile_test
-from tsbridge.stats.time_means import MAX_FREE_TIMES
+from tsbridge.linear.time_course import TimeCourse
+from tsbridge.methods.order_restricted import fit_profiles, profile_hypothesis, profile_names
+
+MAX_FREE_TIMES = 100
 
 
 def order_restricted(
@@ -34,8 +36,8 @@ def order_restricted(
 
     Each profile is fitted to the time means by weighted isotonic regression, and the statistic is the largest
     fitted difference between a summit and an end (Peddada et al. 2003, doi:10.1093/bioinformatics/btg093). It
-    is divided by the gene's SD, allowing for subjects who differ, and referred to a parametric bootstrap that
-    repeats the search over profiles. Only the order of the times matters.
+    is divided by the gene's SD, and referred to a parametric bootstrap that repeats the search over profiles.
+    With subjects, the p-value is that of the sign-flip test. Only the order of the times matters.
 
     Parameters
     ----------
@@ -53,7 +55,8 @@ def order_restricted(
     layer
         The layer to use in place of ``X``.
     weights
-        A layer of precision weights. ``"auto"`` takes those of :func:`tsbridge.pp.normalize`, if any.
+        A layer of precision weights. ``"auto"`` takes those of :func:`tsbridge.pp.normalize`, if any, and also
+        weighs down samples that are clearly noisier. None is no weights at all.
     mask_var
         The genes to report on, as booleans or a column of ``.var``.
     n_tests
@@ -102,12 +105,14 @@ def _require_replicates(course: Course) -> None:
 
 
 def _compute(task: Task, *, alpha: float, n_boot: int, moderate: bool, rng: np.random.Generator) -> Outcome:
-    test = profile_test(task.population, task.layout, task.pooling(moderate), n_draws=n_boot, rng=rng)
-    fits = task.genes.map(fit_profiles, task.layout, label="profiles")
+    course = TimeCourse.of(task.layout, as_factor=True)
+    fitted = task.fit(course.model, moderate)
+    (test,) = fitted.test(profile_hypothesis(fitted, course, n_boot, rng))
+    fits = task.genes.map(fit_profiles, course, label="profiles")
     pval = np.where(np.isnan(fits.difference), np.nan, task.pick(test.pval))
     padj, names = task.adjust(pval), profile_names(len(task.layout.times))
     with np.errstate(divide="ignore", invalid="ignore"):
-        stat = fits.difference / task.pick(test.sd)
+        stat = fits.difference / np.sqrt(task.pick(fitted.parallel().residual().variance))
     columns = {
         "pval": pval,
         "padj": padj,
@@ -116,5 +121,5 @@ def _compute(task: Task, *, alpha: float, n_boot: int, moderate: bool, rng: np.r
         "difference": fits.difference,
         "stat": stat,
     }
-    info = {**test.info, "times": task.layout.times}
+    info = {**test.info, **task.sample_weights(fitted), "times": task.layout.times}
     return Outcome(columns, fit=to_time_columns("fitted", fits.fitted), info=info)

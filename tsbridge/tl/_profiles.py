@@ -12,8 +12,9 @@ from tsbridge._adata.slots import Run
 from tsbridge._adata.tested import tested_values
 from tsbridge._errors import NotApplicableError
 from tsbridge._types import Bools, Floats
+from tsbridge.linear.time_course import TimeCourse
 from tsbridge.methods.clustering import standardise
-from tsbridge.stats.time_means import fill_gaps, has_time_means, time_means
+from tsbridge.methods.time_means import fill_gaps, time_means
 
 CURVE_METHODS = ("growth_curve", "quadratic")
 MAX_CURVE_POINTS = 30
@@ -40,13 +41,13 @@ def read_profiles(adata: AnnData, key: str, run: Run, chosen: Bools, on: str, n_
     course = course_of(adata, key, run)
     layout, times = course.layout, course.layout.times
     if on == "auto":
-        on = "means" if has_time_means(layout) else "curves"
+        on = "means" if layout.has_common_times else "curves"
     if on == "curves":
         times = np.quantile(times, np.linspace(0, 1, min(len(times), MAX_CURVE_POINTS)))
         (fitted,) = load_curves(adata, key, adata.var_names[chosen], run.group, CURVE_METHODS)
         values = fitted.mean(fitted.basis(times))
-    elif has_time_means(layout):
-        values = tested_values(adata, key, run, n_jobs).select(chosen).map(time_means, layout)
+    elif layout.has_common_times:
+        values = tested_values(adata, key, run, n_jobs).select(chosen).map(time_means, TimeCourse.of(layout))
     else:
         raise NotApplicableError(f"Times repeat too little{course.where} for time means. Use on='curves'.")
     return Profiles.of(chosen, values, times, on)

@@ -11,22 +11,27 @@ from tsbridge._adata.fitted_curves import triangle_columns
 from tsbridge._adata.gene_test import Outcome, Task, require_residual, run_gene_test
 from tsbridge._adata.options import require_count, stored_seed
 from tsbridge._errors import NotApplicableError, require_choice, require_level
-from tsbridge._types import Floats, Seed
-from tsbridge.curves.time_scale import TIME_TRANSFORMS, auto_shift, transform_time
+from tsbridge._types import Seed
+from tsbridge.curves.time_scale import TIME_TRANSFORMS, auto_shift, evenest_transform, transform_time
 from tsbridge.inference.null_bootstrap import bootstrap_pvalues
 from tsbridge.inference.westfall_young import westfall_young
 from tsbridge.linear.layout import Layout
-from tsbridge.methods.quadratic import PATTERNS, Basis, cohort_tests, independent_tests, step_down
+from tsbridge.linear.model import LinearModel
+from tsbridge.methods.quadratic import PATTERNS, Parabola, cohort_tests, independent_tests, step_down, with_other
+
+LACK_OF_FIT_SHARE = 0.2
+"""Of `alpha0`: the level at which lack of fit alone shows a change, which adds little to the false discoveries."""
 
 
 def quadratic(
     adata: AnnData,
     *,
-    time_transform: Literal["log", "log1p", "sqrt"] | None = None,
+    time_transform: Literal["auto", "log", "log1p", "sqrt"] | None = "auto",
     alpha0: float = 0.05,
     alpha1: float = 0.05,
     adjust: Literal["bh", "westfall_young"] | None = "bh",
     moderate: bool = True,
+    other: bool | Literal["auto"] = "auto",
     random: Literal["auto", "intercept"] = "auto",
     null: Literal["normal", "bootstrap"] = "normal",
     n_boot: int = 100,
@@ -45,13 +50,15 @@ def quadratic(
     Fits ``y = beta0 + beta1 x + beta2 x^2`` on transformed time x. A gene that fails the overall test is
     ``FLAT``. Otherwise its linear (L) and quadratic (Q) terms are tested in turn. C is concave and V convex;
     U and D say whether the curve ends above or below its start (Liu et al. 2005, doi:10.1186/1471-2105-6-106).
+    A gene that changes in a way that no parabola describes is ``OTHER``.
 
     Parameters
     ----------
     adata
         Samples x genes on a log-like scale, with a declared design.
     time_transform
-        ``"log"`` suits unevenly spaced times. The paper's ``"log1p"`` depends on the unit of time.
+        ``"auto"`` takes linear time, its square root or its logarithm, whichever spaces the design's times most
+        evenly. None is linear time. The paper's ``"log1p"`` depends on the unit of time.
     alpha0
         The level of the overall test, applied to ``padj``.
     alpha1
@@ -60,6 +67,9 @@ def quadratic(
         Benjamini-Hochberg, Westfall-Young step-down (family-wise), or none.
     moderate
         Borrow variance estimates across genes, as limma does.
+    other
+        Whether to use ``OTHER``. By default it is used, except in the paper's run, which has neither
+        adjustment nor moderation.
     random
         With subjects, ``"auto"`` allows each its own curve, and ``"intercept"`` takes them to be parallel.
     null
@@ -74,7 +84,8 @@ def quadratic(
     layer
         The layer to test, or ``X``.
     weights
-        A layer of precision weights. ``"auto"`` takes those of :func:`tsbridge.pp.normalize`, if any.
+        A layer of precision weights. ``"auto"`` takes those of :func:`tsbridge.pp.normalize`, if any, and also
+        weighs down samples that are clearly noisier. None is no weights at all.
     mask_var
         The genes to report: a Boolean array, or a column of ``.var``.
     n_tests
@@ -89,10 +100,11 @@ def quadratic(
     Returns
     -------
     Writes ``pval``, ``padj``, ``pattern``, ``pval_linear``, ``pval_quadratic``, ``beta0`` to ``beta2``, ``r2``,
-    ``pval_lack_of_fit``, ``n_obs`` and ``status`` to ``.varm``, headline columns to ``.var``, and the parameters
-    to ``.uns``.
+    ``pval_lack_of_fit``, ``padj_lack_of_fit``, ``n_obs`` and ``status`` to ``.varm``, headline columns to
+    ``.var``, and the parameters to ``.uns``.
     """
-    require_choice("time_transform", time_transform, TIME_TRANSFORMS)
+    require_choice("time_transform", time_transform, ("auto", *TIME_TRANSFORMS))
+    require_choice("other", other, ("auto", True, False))
     require_choice("adjust", adjust, ("bh", "westfall_young", None))
     require_choice("random", random, ("auto", "intercept"))
     require_choice("null", null, ("normal", "bootstrap"))
@@ -101,12 +113,16 @@ def quadratic(
     require_count("n_boot", n_boot, most=100_000)
     require_count("n_draws", n_draws, most=1_000_000)
 
-    def scaled_time(layout: Layout) -> Floats:
-        return transform_time(layout.time, time_transform, auto_shift(layout.time))
+    uses_other = (moderate or adjust is not None) if other == "auto" else other
+
+    def transform(layout: Layout) -> str | None:
+        return evenest_transform(layout.time) if time_transform == "auto" else time_transform
+
+    def parabola_of(layout: Layout) -> Parabola:
+        return Parabola.of(layout, transform_time(layout.time, transform(layout), auto_shift(layout.time)))
 
     def check(course: Course) -> None:
-        x = scaled_time(course.layout)
-        require_residual("quadratic", course, np.vander(x - x.mean(), 3))
+        require_residual("quadratic", course, parabola_of(course.layout).model)
         if null == "bootstrap" and course.layout.series is not None:
             raise NotApplicableError(
                 "null='bootstrap' is for independent samples. With subjects, the default allows for wild values."
@@ -114,14 +130,15 @@ def quadratic(
 
     def compute(task: Task) -> Outcome:
         layout, generator = task.layout, np.random.default_rng(rng)
-        basis = Basis.of(layout, scaled_time(layout))
-        if layout.series is None:
-            tests = independent_tests(task.population, basis, task.pooling(moderate))
-        else:
-            tests = cohort_tests(task.population, basis, task.pooling(moderate), subjects_differ=random == "auto")
+        parabola = parabola_of(layout)
+        fitted = task.fit(parabola.model, moderate, parallel=random == "intercept")
+        tests = cohort_tests(fitted) if fitted.model.intercepts else independent_tests(fitted)
         if null == "bootstrap":
-            columns = basis.columns[:, : basis.plane.stop]
-            resampled = bootstrap_pvalues(task.population, columns, basis.plane, n_boot=n_boot, rng=generator)
+            terms = {name: fitted.model.columns[name] for name in ("nuisance", "line", "parabola")}
+            model = replace(LinearModel.of(terms), weights=fitted.model.weights)
+            resampled = bootstrap_pvalues(
+                task.population, model, model.span("line", "parabola"), n_boot=n_boot, rng=generator
+            )
             tests = replace(tests, overall=np.where(np.isnan(tests.overall), np.nan, resampled))
         tests = task.pick(tests)
         pval = padj = tests.overall
@@ -130,12 +147,17 @@ def quadratic(
         elif adjust == "westfall_young":
             n_absent = task.count_tests(pval) - int(np.isfinite(pval).sum())
             padj = westfall_young(pval, task.genes, layout, n_draws=n_draws, n_absent=n_absent, rng=generator)
-        pattern, curves = step_down(task.genes, basis, tests, padj <= alpha0, alpha1)
+        pattern, curves = step_down(
+            task.genes, replace(parabola, model=fitted.model), tests, padj <= alpha0, alpha1
+        )
+        misfit = task.adjust(tests.lack_of_fit)
+        if uses_other:
+            pattern = with_other(pattern, tests, (padj <= alpha0) | (misfit <= alpha0 * LACK_OF_FIT_SHARE), alpha1)
         beta0, level, beta1, beta2 = curves.coefficients.T
         table = {
             "pval": pval,
             "padj": padj,
-            "pattern": pd.Categorical.from_codes(pattern, PATTERNS),
+            "pattern": pd.Categorical.from_codes(pattern, [*PATTERNS, *["OTHER"] * uses_other]),
             "pval_linear": tests.linear,
             "pval_quadratic": tests.quadratic,
             "beta0": beta0,
@@ -143,9 +165,11 @@ def quadratic(
             "beta2": beta2,
             "r2": curves.r2,
             "pval_lack_of_fit": tests.lack_of_fit,
+            "padj_lack_of_fit": misfit,
         }
         fit = {"level": level, **triangle_columns("cov", curves.covariance), "df": curves.df}
-        return Outcome(table, fit=fit, info={"shift": auto_shift(layout.time), **tests.info})
+        info = {"shift": auto_shift(layout.time), "time_transform": transform(layout) or "linear"}
+        return Outcome(table, fit=fit, info=info | tests.info | task.sample_weights(fitted))
 
     params: dict[str, object] = {
         "time_transform": time_transform,
@@ -153,7 +177,7 @@ def quadratic(
         "alpha1": alpha1,
         "adjust": adjust,
     }
-    params |= {"moderate": moderate, "random": random, "null": null}
+    params |= {"moderate": moderate, "other": uses_other, "random": random, "null": null}
     params |= {"n_boot": n_boot, "n_draws": n_draws, "rng": stored_seed(rng)}
     return run_gene_test(
         adata,
@@ -162,6 +186,7 @@ def quadratic(
         params=params,
         headline=["pattern"],
         min_times=3,
+        needs_clock=True,
         check=check,
         layer=layer,
         weights=weights,

@@ -14,9 +14,10 @@ from tsbridge._adata.slots import Run, Stored, load_runs, require_free_key, stor
 from tsbridge._adata.tested import tested_values
 from tsbridge._errors import TsbridgeError
 from tsbridge._types import Bools, Seed
+from tsbridge.linear.time_course import TimeCourse
 from tsbridge.methods.clustering import match_labels
 from tsbridge.methods.reliability import Bootstrap
-from tsbridge.stats.time_means import time_means
+from tsbridge.methods.time_means import time_means
 
 from ._cluster import cluster_run
 from ._profiles import Profiles, read_profiles
@@ -127,7 +128,7 @@ class _Repeats:
         for _ in range(self.n_boot):
             values = bootstrap.draw(self.rng)
             if rerun is None:
-                profiles = Profiles.of(every, time_means(values, weights, layout), layout.times, on)
+                profiles = Profiles.of(every, time_means(values, weights, TimeCourse.of(layout)), layout.times, on)
             else:
                 test = rerun(values, every, self.n_jobs)
                 fitted = test.table["pval"].notna().to_numpy()

@@ -14,10 +14,8 @@ from tsbridge._adata.declare import declare_design
 from tsbridge._adata.labels import course_of
 from tsbridge._adata.record import read_record, update_record
 from tsbridge._adata.slots import Run, load_runs
-from tsbridge._blocks import GeneBlocks
 from tsbridge._errors import TsbridgeWarning
 from tsbridge._types import Bools, Floats
-from tsbridge.preprocess.scale import detect_scale
 
 _LABEL_EVERY_GENE = {"alpha": 1.0, "alpha0": 1.0, "adjust": None}
 
@@ -27,7 +25,6 @@ class Rerun:
     scratch: AnnData
     method: str
     options: dict[str, Any]
-    scale: str
 
     @classmethod
     def of(cls, adata: AnnData, key: str, run: Run, n_genes: int, weights: Floats | None) -> "Rerun":
@@ -44,16 +41,21 @@ class Rerun:
         if weights is not None:
             scratch.layers["weights"] = np.nan_to_num(weights)
         accepted = inspect.signature(getattr(tl, stored.method)).parameters
-        options = {**stored.params, **_LABEL_EVERY_GENE, "layer": None}
-        options["weights"] = None if weights is None else "weights"
+        options = {"time_transform": None, "other": False, **stored.params, **_LABEL_EVERY_GENE, "layer": None}
+        options["weights"] = (
+            "auto" if stored.params.get("weigh_samples") else None if weights is None else "weights"
+        )
         plain = {name: np.asarray(value).tolist() for name, value in options.items() if name in accepted}
-        scale = "as_is" if "layer" in stored.params else read_record(adata, "scale").get("scale", "as_is")
-        return cls(scratch, stored.method, plain, scale)
+        scale = {} if "layer" in stored.params else read_record(adata, "scale")
+        kept = {name: scale[name] for name in ("scale", "offset") if name in scale}
+        update_record(
+            scratch, "scale", {**kept, "looks": "linear", "weights": None if weights is None else "weights"}
+        )
+        return cls(scratch, stored.method, plain)
 
     def __call__(self, values: Floats, chosen: Bools, n_jobs: int | None) -> Run:
         """The result for `chosen` genes, each labelled as if it were significant."""
         self.scratch.X = values
-        update_record(self.scratch, "scale", {"scale": self.scale, "looks": detect_scale(GeneBlocks.of(values))})
         with warnings.catch_warnings(action="ignore", category=TsbridgeWarning):
             getattr(tl, self.method)(self.scratch, **self.options, mask_var=chosen, n_jobs=n_jobs)
         return load_runs(self.scratch, self.method).runs[0]

@@ -8,12 +8,13 @@ from tsbridge._adata.courses import Course
 from tsbridge._adata.gene_test import Outcome, Task, require_residual, run_gene_test
 from tsbridge._adata.options import require_count, stored_seed
 from tsbridge._errors import require_choice
-from tsbridge._types import Floats, Seed
+from tsbridge._types import Seed
 from tsbridge.curves.spline import natural_spline
 from tsbridge.curves.time_scale import TIME_TRANSFORMS, auto_shift, transform_time
 from tsbridge.inference.fdr import null_share
 from tsbridge.linear.layout import Layout
-from tsbridge.stats.spline_test import spline_test
+from tsbridge.linear.model import LinearModel
+from tsbridge.methods.spline import spline_test
 
 
 def spline(
@@ -35,7 +36,7 @@ def spline(
 
     The statistic is ``(RSS0 - RSS1) / RSS1``. For independent samples its null comes from resampled residuals,
     pooled over genes (Storey et al. 2005, doi:10.1073/pnas.0504609102). With subjects, the p-value is that of
-    the calibrated test, since a handful of subjects is too few to resample.
+    the sign-flip test, since a handful of subjects is too few to resample.
 
     Parameters
     ----------
@@ -61,20 +62,21 @@ def spline(
     require_count("df", df, most=50)
     require_count("n_boot", n_boot, most=100_000)
 
-    def basis(layout: Layout) -> Floats:
-        return natural_spline(transform_time(layout.time, time_transform, auto_shift(layout.time)), df)
+    def model(layout: Layout) -> LinearModel:
+        terms = natural_spline(transform_time(layout.time, time_transform, auto_shift(layout.time)), df)
+        return LinearModel.of({"nuisance": layout.nuisance, "time": terms}, layout.series)
 
     def check(course: Course) -> None:
-        require_residual("spline", course, basis(course.layout))
+        require_residual("spline", course, model(course.layout))
 
     def compute(task: Task) -> Outcome:
-        terms, generator = basis(task.layout), np.random.default_rng(rng)
-        test = spline_test(task.population, task.layout, terms, task.pooling(True), n_boot=n_boot, rng=generator)
-        share = null_share(test.pval) if task.may_pool else 1.0
+        fitted = task.fit(model(task.layout), moderate=True)
+        test = spline_test(fitted, n_boot=n_boot, rng=np.random.default_rng(rng))
+        share = null_share(test.pval) if fitted.pooling.moderate else 1.0
         test = task.pick(test)
         padj = task.adjust(test.pval)
         columns = {"pval": test.pval, "padj": padj, "qval": share * padj, "stat": test.stat}
-        return Outcome(columns, info={**test.info, "null_share": share})
+        return Outcome(columns, info={**test.info, **task.sample_weights(fitted), "null_share": share})
 
     return run_gene_test(
         adata,
@@ -83,6 +85,7 @@ def spline(
         params={"df": df, "time_transform": time_transform, "n_boot": n_boot, "rng": stored_seed(rng)},
         headline=["qval"],
         min_times=df + 1,
+        needs_clock=True,
         check=check,
         layer=layer,
         weights=weights,

@@ -53,7 +53,7 @@ def plan_counts(
     else:
         factors = own.samples / sizes * (1 if own.in_reads else geometric_mean(sizes))
         how = f"size factors from {own.name!r}"
-    possible = genes.n_genes >= MIN_GENES_FOR_VOOM and design.basis.shape[1] < adata.n_obs
+    possible = genes.n_genes >= MIN_GENES_FOR_VOOM and len(design.model.basis) < adata.n_obs
     if options.get("voom") and not possible:
         raise TsbridgeError(f"voom needs {MIN_GENES_FOR_VOOM} expressed genes and some replication.")
     weighted = bool(options.get("voom", possible and sizes.max() > VOOM_PAST_RATIO * sizes.min()))
@@ -71,7 +71,7 @@ def plan_counts(
         record | {"summary": summary, "size_factors": own and own.name, "lengths": own and own.samples is None},
         obs={"library_size": sizes, "norm_factor": factors},
         gene_factors=gene_factors,
-        weigh=fit_voom(genes, sizes * factors, design.basis) if weighted else None,
+        weigh=fit_voom(genes, sizes * factors, design.model) if weighted else None,
         low_expression=~kept,
     )
 

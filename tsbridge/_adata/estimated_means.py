@@ -1,0 +1,78 @@
+"""Each group's shrunken means: those that a result stored, or else worked out from the values."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from anndata import AnnData
+
+from tsbridge._errors import TsbridgeError, listing
+from tsbridge._types import Floats
+from tsbridge.inference.pooled_fit import PooledFit
+from tsbridge.inference.status import Status
+from tsbridge.linear.time_course import TimeCourse
+from tsbridge.methods.description import Means, describe_course
+
+from .courses import Course, read_courses
+from .expression import gene_blocks, has_trend, screen_genes, weights_layer
+from .slots import Stored, load_runs
+from .stored_means import stored_means
+
+
+@dataclass(frozen=True)
+class GroupMeans:
+    group: str | None
+    times: Floats
+    means: Means
+    """Of all genes. NaN for one without a result."""
+
+
+def load_means(
+    adata: AnnData, key: str | None, group: object = None, n_jobs: int | None = None
+) -> list[GroupMeans]:
+    """With no `key`, those of X. For clusters, those of the test that chose the genes."""
+    stored = None if key is None else load_runs(adata, key)
+    while stored is not None and "key" in stored.params:
+        stored = load_runs(adata, stored.params["key"])
+    found = [] if stored is None else list(_stored(stored))
+    courses = [] if found else [course for course in read_courses(adata) if len(course.layout.times) > 1]
+    known = [own.group for own in (*found, *courses)]
+    if group is not None and str(group) not in known:
+        raise TsbridgeError(
+            f"There are no means for group {group!r}. The groups are: {listing(filter(None, known), 20) or 'none'}."
+        )
+    found += [
+        _estimated(adata, stored, course, n_jobs)
+        for course in courses
+        if group is None or course.group == str(group)
+    ]
+    return [own for own in found if group is None or own.group == str(group)]
+
+
+def _stored(stored: Stored) -> Iterator[GroupMeans]:
+    for run in stored.runs:
+        parts, times = [(run.group, "")], "times"
+        if "mean_times" in run.info:
+            groups = [stored.params["reference"], *np.atleast_1d(run.info["groups"])]
+            parts, times = [(str(group), f"group{at}_") for at, group in enumerate(groups)], "mean_times"
+        for group, prefix in parts:
+            if (means := stored_means(run, prefix, times)) is not None:
+                yield GroupMeans(group, np.atleast_1d(run.info[times]).astype(np.float64), means)
+
+
+def _estimated(adata: AnnData, stored: Stored | None, course: Course, n_jobs: int | None) -> GroupMeans:
+    params = (
+        {"weights": weights_layer(adata, "auto", None), "weigh_samples": True} if stored is None else stored.params
+    )
+    layer, weights = params.get("layer"), params.get("weights")
+    genes = course.restrict(gene_blocks(adata, layer, weights, n_jobs))
+    screen, model = screen_genes(adata, genes), TimeCourse.of(course.layout)
+    usable = screen.status == Status.OK
+    pooling = screen.pooling(has_trend(adata, layer, weights), bool(params.get("weigh_samples")))
+    fitted = PooledFit.of(
+        genes.select(usable), model.model, pooling if params.get("moderate", True) else pooling.nothing()
+    )
+    found = describe_course(fitted, model.means, model.basis.grid)[0]
+    parts = np.full((3, adata.n_vars, len(model.basis.grid)), np.nan)
+    parts[:, usable] = found.mean, found.lower, found.upper
+    return GroupMeans(course.group, model.basis.grid, Means(*parts))

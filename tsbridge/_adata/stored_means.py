@@ -1,0 +1,37 @@
+"""Shrunken means and their description, as columns of a result and back."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from tsbridge._types import Bools, Floats
+from tsbridge.methods.description import SHAPES, Description, Means
+
+from .slots import Run
+from .time_columns import from_time_columns, to_time_columns
+
+DESCRIPTION = ("shape", "max_change", "peak_time", "onset_time")
+
+
+def description_columns(description: Description, significant: Bools, suffix: str = "") -> dict[str, Any]:
+    columns = {
+        "shape": pd.Categorical.from_codes(np.where(significant, description.shape, 0), SHAPES),
+        "max_change": description.max_change,
+        "peak_time": description.peak_time,
+        "onset_time": np.where(significant, description.onset_time, np.nan),
+    }
+    return {name + suffix: values for name, values in columns.items()}
+
+
+def means_columns(means: Means, prefix: str = "") -> dict[str, Floats]:
+    """For a run's `fit`. The times go in its `info`."""
+    parts = (to_time_columns(prefix + name, values) for name, values in vars(means).items())
+    return {name: column for part in parts for name, column in part.items()}
+
+
+def stored_means(run: Run, prefix: str = "", times: str = "times") -> Means | None:
+    """Of all genes, or None if the run has none."""
+    if run.fit is None or f"{prefix}mean_0" not in run.fit:
+        return None
+    return Means(*(from_time_columns(prefix + name, run, times) for name in ("mean", "lower", "upper")))

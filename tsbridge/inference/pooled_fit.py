@@ -1,0 +1,193 @@
+"""One linear model for all genes, and the questions that can be asked of it."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+from typing import Any, Self
+
+import numpy as np
+
+from tsbridge._blocks import GeneBlocks, PerGene
+from tsbridge._types import Floats, Ints
+from tsbridge.linear.least_squares import Fit, least_squares, map_fits, squares, typical_fit
+from tsbridge.linear.model import LinearModel
+
+from .estimates import Estimates
+from .moderation import Prior, Variances
+from .pooling import Pooling
+from .search import Search
+from .sign_flips import LEAST_FLIPS, NullPool
+from .subject_scores import Directions
+from .subject_test import SubjectTest, orthonormal_rows
+from .tails import f_tail
+from .working_model import with_sample_weights, with_subject_ratios
+
+LEAST_DRAWS, DRAWS_PER_GENE, MOST_DRAWS = 60_000, 10, 300_000
+_ANGLES = np.linspace(0, np.pi, 8, endpoint=False)
+
+
+@dataclass(frozen=True)
+class Hypothesis:
+    """That some columns add nothing to those before them."""
+
+    columns: slice
+    curves: Floats | None = None
+    """Candidates x dimensions x samples: the effects to look for, if there are subjects. By default, any."""
+    chances: Floats | None = None
+    """Their weights."""
+    search: Search | None = None
+    """The effects to look for in independent samples. By default the test is the F test."""
+
+
+@dataclass(frozen=True)
+class Test:
+    pval: Floats
+    stat: Floats
+    """The moderated F of all the columns."""
+    info: dict[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class PooledFit:
+    genes: GeneBlocks
+    model: LinearModel
+    pooling: Pooling
+    sample: GeneBlocks
+    """The genes that priors and covariances are learned from."""
+    abundance: Floats | None
+
+    @classmethod
+    def of(cls, genes: GeneBlocks, model: LinearModel, pooling: Pooling, group: Ints | None = None) -> Self:
+        sample, abundance = pooling.draw(genes)
+        if pooling.weigh_samples:
+            model = with_sample_weights(sample, model, group)
+        if model.intercepts:
+            model = with_subject_ratios(sample, model)
+        return cls(genes, model, pooling, sample, abundance)
+
+    def parallel(self) -> Self:
+        """With subjects taken to differ in level alone, which makes every test an F test within them."""
+        return replace(self, model=self.model.within())
+
+    @property
+    def compares_subjects(self) -> bool:
+        return self.model.subject is not None and np.inf not in self.model.ratios
+
+    @cached_property
+    def prior(self) -> Prior:
+        return self.pooling.prior(*map_fits(self.sample, self.model, _residual), self.abundance)
+
+    def residual(self) -> Variances:
+        return self.pooling.squeeze(*map_fits(self.genes, self.model, _residual))
+
+    def in_effects(self, curves: Floats, columns: slice) -> Floats:
+        """Curves of the samples, as orthonormal rows of the effects of these columns in a typical gene."""
+        flat = curves.reshape(-1, curves.shape[2])
+        effects = least_squares(flat.T, None, self.model).effects
+        effects = effects[:, columns] / np.sqrt(np.maximum(squares(effects), 1e-300))[:, None]
+        return orthonormal_rows(effects.reshape(*curves.shape[:2], -1))
+
+    def test(self, *hypotheses: Hypothesis) -> list[Test]:
+        """All in one pass over the genes."""
+        tests = [self._subject_test(hypothesis) for hypothesis in hypotheses]
+        pools = [None if test is None else self._pools(test)[0] for test in tests]
+        questions = [partial(_test_block, *own) for own in zip(hypotheses, tests, pools, strict=True)]
+        (variance, df), *answers = self._ask(_residual, *questions, label="testing")
+        residual, found = self.pooling.squeeze(variance, df), []
+        for hypothesis, test, (total, rank, own) in zip(hypotheses, tests, answers, strict=True):
+            with np.errstate(divide="ignore", invalid="ignore"):
+                stat = total / rank / residual.variance
+            info: dict[str, Any] = {"prior_df": residual.prior_df, "subjects_differ": test is not None}
+            if test is not None:
+                pval, info["subject_prior_df"] = own, float(np.median(test.prior_df))
+            elif hypothesis.search is not None:
+                pval = hypothesis.search.tail(own / residual.variance, residual.df)
+            else:
+                pval = f_tail(stat, rank, _capped(residual, df) if rank.max(initial=0) == 1 else residual.df)
+            found.append(Test(np.where(np.isfinite(stat), pval, np.nan), stat, info))
+        return found
+
+    def estimates(self, contrasts: Floats, *, flip: bool = False) -> Estimates:
+        """Contrasts with their standard errors. With subjects, `flip` calibrates their p-values and intervals."""
+        test, pools = None, None
+        if self.compares_subjects:
+            directions = Directions.of(self.model, contrasts[:, None], None)
+            test = self._learn(directions, np.ones(len(contrasts)))
+            pools = self._pools(test) if flip else None
+        (variance, df), (value, unscaled, *own) = self._ask(
+            _residual, partial(_estimate_block, contrasts, test), label="estimating"
+        )
+        if test is None:
+            residual = self.pooling.squeeze(variance, df)
+            own = [residual.variance[:, None], np.broadcast_to(_capped(residual, df)[:, None], value.shape)]
+        return Estimates(value, np.sqrt(unscaled * own[0]), own[1], pools)
+
+    def _ask(self, *questions: Callable[..., Any], label: str) -> tuple[Any, ...]:
+        return map_fits(self.genes, self.model, _ask_all, questions, PerGene(self.pooling.abundance), label=label)
+
+    def _subject_test(self, hypothesis: Hypothesis) -> SubjectTest | None:
+        """None if the F test is all that the design allows."""
+        k = len(self.model.basis[hypothesis.columns])
+        if not (self.compares_subjects and k):
+            return None
+        rows, chances = np.eye(k)[None], np.ones(1)
+        if hypothesis.curves is not None and k > hypothesis.curves.shape[1]:
+            rows = self.in_effects(hypothesis.curves, hypothesis.columns)
+            chances = np.ones(len(rows)) if hypothesis.chances is None else hypothesis.chances
+            rows, chances = rows[rows.any(axis=(1, 2))], chances[rows.any(axis=(1, 2))]
+        elif k == 2:
+            rows, chances = np.column_stack([np.cos(_ANGLES), np.sin(_ANGLES)])[:, None], np.ones(len(_ANGLES))
+        test = self._learn(Directions.of(self.model, rows, hypothesis.columns), chances / chances.sum())
+        return test if test.statistics(typical_fit(self.model), None).scores.df.max() > 0.5 else None
+
+    def _learn(self, directions: Directions, chances: Floats) -> SubjectTest:
+        return SubjectTest.learn(self.sample, self.abundance, self.model, directions, chances, self.prior)
+
+    def _pools(self, test: SubjectTest) -> list[NullPool]:
+        if not self.prior.df:
+            return [NullPool(np.empty(0), 0.0)] * len(test.chances)
+        n_draws = int(np.clip(DRAWS_PER_GENE * self.genes.n_genes, LEAST_DRAWS, MOST_DRAWS))
+        n_flips = min(
+            max(n_draws // self.genes.n_genes, LEAST_FLIPS), 2 ** (len(self.model.subjects) - 1) - 1, 500
+        )
+        return test.null_pools(*self.pooling.draw(self.genes, n_draws // n_flips + 100), self.model, n_flips)
+
+
+def _capped(residual: Variances, df: Floats) -> Floats:
+    """A variance cannot be known better than from all residuals together. limma caps its t tests so."""
+    return np.minimum(residual.df, df.sum())
+
+
+def _ask_all(fit: Fit, questions: Sequence[Callable[..., Any]], abundance: Floats | None) -> tuple[Any, ...]:
+    return tuple(question(fit, abundance) for question in questions)
+
+
+def _residual(fit: Fit, _: Floats | None = None) -> tuple[Floats, Floats]:
+    return fit.variance, fit.df
+
+
+def _test_block(
+    hypothesis: Hypothesis, test: SubjectTest | None, pool: NullPool | None, fit: Fit, abundance: Floats | None
+) -> tuple[Floats, Floats, Floats | None]:
+    """The sum of squares and its rank; then the p-value with subjects, or the best sum of squares of a search."""
+    effects, own = fit.effects[:, hypothesis.columns], None
+    if test is not None and pool is not None:
+        seen = test.statistics(fit, abundance)
+        own = pool.pvalues(test.evidence(seen)[:, 0], test.parametric(seen)[:, 0] if pool.trust < 1 else None)
+    elif hypothesis.search is not None:
+        own = hypothesis.search.best(effects)
+    return squares(effects), fit.rank(hypothesis.columns), own
+
+
+def _estimate_block(
+    contrasts: Floats, test: SubjectTest | None, fit: Fit, abundance: Floats | None
+) -> tuple[Floats, ...]:
+    """Estimates and their unscaled variances; with subjects, also the variance between them and its df."""
+    loadings = fit.loadings(contrasts)
+    value = fit.estimate(loadings)
+    unscaled = np.broadcast_to(squares(loadings), value.shape)
+    if test is None:
+        return value, unscaled
+    seen = test.statistics(fit, abundance)
+    variance, df = test.variance(seen)
+    return value, unscaled, variance * seen.variance[:, None], df

@@ -1,0 +1,99 @@
+"""Courses shrunk towards what the other genes' courses look like.
+
+With its noise whitened, a gene's course is x = theta + N(0, I). The prior on theta is a mixture of Gaussians of
+mean 0, learned from all genes by EM, and the estimate is the posterior mean (as in Urbut et al. 2019,
+doi:10.1038/s41588-018-0268-8).
+"""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy import special
+
+from tsbridge._blocks import PerGene
+from tsbridge._types import Floats
+from tsbridge.linear.least_squares import Fit, squares, sum_fits, typical_fit
+
+from .estimates import Estimates
+from .pooled_fit import PooledFit
+from .subject_scores import by_subject
+from .subject_test import blended
+
+FULL_GENES = 300
+"""Fewer genes than this are shrunk in proportion less."""
+OWN_CHANCE = 1e-4
+"""That a gene is like no other, and so keeps its own course."""
+_N_SIZES, _N_ROUNDS, _MOST_GENES = 4, 15, 3000
+
+
+@dataclass(frozen=True)
+class Mixture:
+    log_chances: Floats
+    variances: Floats
+    """Parts x dimensions: of x, along `axes`."""
+    axes: Floats
+
+    @classmethod
+    def fit(cls, x: Floats) -> Self:
+        """It starts from the genes' sizes and their side of the two main axes, so no seed is needed."""
+        main = x @ np.linalg.eigh(x.T @ x)[1][:, -2:]
+        size = np.argsort(np.argsort(squares(x))) * _N_SIZES // len(x)
+        start = 2 * size + (main[:, 0] * main[:, -1] > 0)
+        shares = 0.9 * (start == np.arange(2 * _N_SIZES)[:, None]) + 0.05 / _N_SIZES
+        for _ in range(_N_ROUNDS):
+            counts = shares.sum(axis=1) + 1e-9
+            seen, axes = np.linalg.eigh((x.T * shares[:, None]) @ x / counts[:, None, None])
+            # Noise alone reaches the edge of the Marchenko-Pastur law.
+            edge = (1 + np.sqrt(x.shape[1] / (counts[:, None] + 10))) ** 2
+            mixture = cls(
+                np.log(counts / len(x)), np.maximum(seen - edge * np.minimum(edge / seen, 1), 0) + 1, axes
+            )
+            shares = special.softmax(mixture._log_densities(x @ axes), axis=0)
+        return mixture
+
+    def posterior_means(self, x: Floats) -> Floats:
+        along, own = x @ self.axes, np.maximum(squares(x) / x.shape[1], 1)
+        alone = np.log(OWN_CHANCE) - x.shape[1] / 2 * np.log(own) - squares(x) / own / 2
+        shares = special.softmax(np.vstack([self._log_densities(along), alone]), axis=0)
+        along *= shares[:-1, :, None]
+        kept = along @ (self.axes * (1 - 1 / self.variances)[:, None]).mT
+        return kept.sum(axis=0) + (shares[-1] * (1 - 1 / own))[:, None] * x
+
+    def _log_densities(self, along: Floats) -> Floats:
+        distance = (along * along @ (1 / self.variances)[..., None])[..., 0]
+        return (self.log_chances - np.log(self.variances).sum(axis=1) / 2)[:, None] - distance / 2
+
+
+def shrink(fitted: PooledFit, contrasts: Floats, found: Estimates) -> Floats:
+    """Genes x contrasts, which are 0 for a gene that does nothing. A gene that lacks one is not shrunk."""
+    known = ~np.isnan(contrasts).any(axis=1)
+    value, shrunk = found.value[:, known], found.value.copy()
+    if not (fitted.pooling.moderate and known.any()):
+        return shrunk
+    root = _noise_root(fitted, contrasts[known])
+    scale = np.sqrt((found.se[:, known] ** 2 / squares(root)).mean(axis=1))[:, None]
+    x = value @ np.linalg.pinv(root).T / scale
+    whole = np.isfinite(x).all(axis=1)
+    learning = fitted.pooling.order[whole[fitted.pooling.order]][:_MOST_GENES]
+    if len(learning):
+        mixture = Mixture.fit(x[np.sort(learning)])
+        target = fitted.genes.select(whole).map_summaries(mixture.posterior_means, PerGene(x[whole]))
+        step = (target - x[whole]) * min(len(learning) / FULL_GENES, 1)
+        shrunk[np.ix_(whole, known)] += step @ root.T * scale[whole]
+    return shrunk
+
+
+def _noise_root(fitted: PooledFit, contrasts: Floats) -> Floats:
+    """Contrasts x dimensions: a square root of their covariance in a typical gene, up to its scale."""
+    left, strength, right = np.linalg.svd(typical_fit(fitted.model).loadings(contrasts)[0], full_matrices=False)
+    real = strength > 1e-8 * strength[0]
+    root = (left * strength)[:, real]
+    if not fitted.compares_subjects:
+        return root
+    return root @ np.linalg.cholesky(blended(sum_fits(fitted.sample, fitted.model, _scatter, right[real])))
+
+
+def _scatter(fit: Fit, rows: Floats) -> Floats:
+    scores = by_subject(fit.model, rows @ fit.axes, fit.residuals / np.sqrt(fit.rss)[:, None])
+    return np.tensordot(scores, scores, ((0, 1), (0, 1)))

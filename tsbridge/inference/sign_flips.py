@@ -1,0 +1,69 @@
+"""A null distribution from flipping whole subjects, pooled over genes.
+
+If a gene does not change, a subject's course about its own mean is as likely upside down, whatever the
+covariance of its visits. With other terms in the model, it is the subject's score that is flipped, and then
+standardised (Hemerik, Goeman and Finos 2020, doi:10.1111/rssb.12369).
+"""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from tsbridge._types import Floats
+
+from .fdr import benjamini_hochberg
+
+LEAST_FLIPS = 31
+TAIL = 50
+"""Beyond this many of the largest draws, the tail is exponential."""
+FULL_GENES, FULL_DRAWS = 200, 1000
+"""A pool serves alone from this many genes and draws. A smaller one is blended with a parametric p-value."""
+RESPONDS = 0.05
+"""The false discovery rate at which a gene is taken to respond."""
+
+
+@dataclass(frozen=True)
+class NullPool:
+    draws: Floats
+    """Rising."""
+    trust: float
+
+    @classmethod
+    def of(cls, seen: Floats, flipped: Floats, parametric: Floats | None = None) -> Self:
+        """`flipped` is genes x flips. A gene that responds keeps part of its response when flipped, and leaves."""
+        known = ~np.isnan(seen)
+        quiet = known
+        for _ in range(3):
+            draws = flipped[quiet].ravel()
+            trust = min(quiet.sum() / FULL_GENES, len(draws) / FULL_DRAWS, 1)
+            pool = cls(np.sort(draws[~np.isnan(draws)]).astype(np.float64), float(trust))
+            earlier, quiet = quiet, known & (benjamini_hochberg(pool.pvalues(seen, parametric)) > RESPONDS)
+            if (quiet == earlier).all():
+                break
+        return pool
+
+    def pvalues(self, seen: Floats, parametric: Floats | None = None) -> Floats:
+        """`seen` is on the scale of -log p, so that the tail falls no faster than exp(-seen)."""
+        n, tail = len(self.draws), min(TAIL, len(self.draws) // 4)
+        if not tail:
+            return np.where(np.isnan(seen), np.nan, 1.0) if parametric is None else parametric
+        edge = self.draws[-tail - 1]
+        inside = (n + 0.5 - np.interp(seen, self.draws, np.arange(n) + 0.5)) / (n + 1)
+        slope = max(self.draws[-tail:].mean() - edge, 1)
+        pval = np.where(seen > edge, (tail + 1) / (n + 1) * np.exp(-np.maximum(seen - edge, 0) / slope), inside)
+        pval = np.maximum(pval, 1e-300)
+        return pval if parametric is None else self.trust * pval + (1 - self.trust) * parametric
+
+
+def sign_patterns(sizes: Floats, count: int) -> Floats:
+    """Patterns x subjects: all that differ by more than one sign for everyone or, of many, a fixed `count`.
+
+    Subjects take their signs in order of their `sizes`, so that their names cannot matter.
+    """
+    n, rng = len(sizes), np.random.default_rng(0)
+    if n <= 12:
+        flipped = rng.permutation(np.arange(1, 2 ** (n - 1)))[:count, None] >> np.arange(n) & 1
+    else:
+        flipped = rng.integers(2, size=(count, n))
+    return (1.0 - 2 * flipped)[:, np.argsort(np.argsort(sizes, kind="stable"))]

@@ -1,0 +1,236 @@
+"""The test for repeated subjects.
+
+For each candidate curve c, with q and R from `subject_scores` and the gene's moderated residual variance s2:
+
+    v_c = (R_c + d0 k_c s2) / (df_c + d0)       the variance between subjects, moderated across genes
+    F_c = q_c / v_c
+    B   = log sum_c w_c exp(evidence(F_c))      evidence is about -log p
+    p   = the share of flipped B, over all quiet genes, that reach the gene's own
+
+Where subjects are parallel d0 is large, and F is limma's. Where they differ, it nears a t test across subjects.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from tsbridge._blocks import GeneBlocks, PerGene
+from tsbridge._types import Bools, Floats
+from tsbridge.linear.least_squares import Fit, map_fits, squares, sum_fits
+from tsbridge.linear.model import LinearModel
+
+from .fdr import benjamini_hochberg
+from .moderation import Prior, column_priors
+from .sign_flips import RESPONDS, NullPool, sign_patterns
+from .subject_scores import Directions, Scores, by_subject, subject_scores, with_effects
+from .tails import f_tail
+
+LEARNED_SHARE = 0.7
+"""Of the covariance that weighs the times. The rest is the identity, since genes differ from their average."""
+FAIR_FLIP = 0.9
+"""A flip that the other terms absorb more of would pit one or two subjects against the rest."""
+_ENDLESS_DF = 1e4
+_VALUES_AT_ONCE = 100_000
+
+
+@dataclass(frozen=True)
+class Statistics:
+    """One block's scores, with sums of squares over each gene's moderated residual variance."""
+
+    scores: Scores
+    variance: Floats
+    residual_df: Floats
+    """Genes x 1, as is `tested`."""
+    tested: Floats
+    """The sum of squares of all that is tested; for contrasts, of each."""
+
+
+@dataclass(frozen=True)
+class SubjectTest:
+    directions: Directions
+    chances: Floats
+    """w."""
+    residual: Prior
+    scale: Floats
+    """k."""
+    prior_df: Floats
+    """d0."""
+
+    @classmethod
+    def learn(
+        cls,
+        genes: GeneBlocks,
+        abundance: Floats | None,
+        model: LinearModel,
+        directions: Directions,
+        chances: Floats,
+        residual: Prior,
+    ) -> Self:
+        """From sums that no flip changes, so that flipped genes need not learn again.
+
+        A response would pass for subjects who differ, so it is taken out of the genes that plainly have one.
+        """
+        test = cls(directions, chances, residual, np.ones(len(chances)), np.zeros(len(chances)))
+        if not residual.df:
+            return test
+        seen = map_fits(genes, model, test.statistics, PerGene(abundance))
+        evidence = test._with_prior(seen, np.zeros((1, 1), dtype=bool)).evidence(seen)
+        responds = np.column_stack(
+            [benjamini_hochberg(np.exp(-np.maximum(own, 0))) < RESPONDS for own in evidence.T]
+        )
+        if directions.tested is not None and len(chances) > 1:
+            variance = PerGene(seen.variance[:, None] * _null_variance(seen, responds, directions))
+            scatter = sum_fits(genes, model, _scatter, directions.tested, PerGene(responds), variance)
+            # These weights tell each curve best from the noise of a typical gene.
+            rows = orthonormal_rows(directions.rows @ np.linalg.inv(blended(scatter)))
+            test = replace(test, directions=Directions.of(model, rows, directions.tested))
+            seen = map_fits(genes, model, test.statistics, PerGene(abundance))
+        return test._with_prior(seen, responds)
+
+    def statistics(self, fit: Fit, abundance: Floats | None) -> Statistics:
+        return self._statistics(fit, abundance)[0]
+
+    @np.errstate(divide="ignore", invalid="ignore")
+    def variance(self, seen: Statistics) -> tuple[Floats, Floats]:
+        """Genes x directions: v in the unit of s2, and its degrees of freedom."""
+        own = seen.scores
+        return self._variance(own, own.effect, 1.0), self._df(seen)
+
+    @np.errstate(divide="ignore", invalid="ignore")
+    def evidence(self, seen: Statistics) -> Floats:
+        """Genes x tests: B for one effect, or for each contrast."""
+        return self._combine(seen, seen.scores.effect / self._d / self.variance(seen)[0], self._df(seen))
+
+    @np.errstate(divide="ignore", invalid="ignore")
+    def parametric(self, seen: Statistics) -> Floats:
+        """Genes x tests: F tests, joined over candidates by Cauchy's rule (Liu and Xie 2020)."""
+        (variance, df), epsilon = self.variance(seen), self._epsilon(seen)
+        pval = f_tail(seen.scores.effect / self._d / variance, self._d * epsilon, df * epsilon)
+        if self.directions.tested is None or len(self.chances) == 1:
+            return pval
+        known = ~np.isnan(pval)
+        cauchy = np.where(known, 1 / np.tan(np.pi * np.clip(pval, 1e-300, 0.99)), 0) @ self.chances
+        return np.arctan2(1, cauchy / (known @ self.chances))[:, None] / np.pi
+
+    def null_pools(
+        self, genes: GeneBlocks, abundance: Floats | None, model: LinearModel, n_flips: int
+    ) -> list[NullPool]:
+        """One for each test."""
+        sizes = sum_fits(genes, model, _subject_sizes)
+        signs = sign_patterns(sizes, 2 * n_flips)
+        left, itself = self.directions.flipped_variance(model, signs)
+        usual = left if self.directions.tested is None else (left @ self.chances)[:, None]
+        fair = itself.min(axis=1, keepdims=True) < 0.999 if usual.shape[1] == 1 else itself < 0.999
+        fair &= usual >= FAIR_FLIP * np.quantile(np.where(fair, usual, 0), 0.75, axis=0) + 1e-6
+        kept = np.flatnonzero(fair.any(axis=1))[:n_flips]
+        seen, flipped = map_fits(genes, model, self._flip, PerGene(abundance), signs[kept], left[kept])
+        evidence, few = self.evidence(seen), genes.n_genes < 1000
+        parametric = self.parametric(seen).T if few else np.exp(-np.maximum(evidence, 0)).T
+        return [
+            NullPool.of(evidence[:, test], flipped[:, fair[kept, test], test], parametric[test])
+            for test in range(evidence.shape[1])
+        ]
+
+    @property
+    def _d(self) -> int:
+        return self.directions.rows.shape[1]
+
+    def _statistics(self, fit: Fit, abundance: Floats | None) -> tuple[Statistics, Floats]:
+        scores, each = subject_scores(fit, self.directions)
+        residual, tested = self.residual.squeeze(fit.variance, fit.df, abundance), self.directions.tested
+        unit = residual.variance[:, None]
+        scores = replace(scores, effect=scores.effect / unit, total=scores.total / unit)
+        whole = scores.effect if tested is None else squares(fit.effects[:, tested])[:, None] / unit
+        return Statistics(scores, residual.variance, np.minimum(residual.df, _ENDLESS_DF)[:, None], whole), each
+
+    @np.errstate(divide="ignore", invalid="ignore")
+    def _with_prior(self, seen: Statistics, responds: Bools) -> Self:
+        own = seen.scores
+        df = np.where(responds, own.df, own.df + own.counted * self._d)
+        spread = np.where(responds, own.total - own.counted * own.effect, own.total) / df
+        scale, prior_df = column_priors(spread / _null_variance(seen, responds, self.directions), df)
+        return replace(self, scale=scale, prior_df=prior_df)
+
+    def _variance(self, own: Scores, effect: Floats, residual: Floats | float) -> Floats:
+        between = np.maximum(own.total - own.counted * effect, 1e-6 * own.total + 1e-20)
+        return (between + (self.prior_df * self.scale).astype(between.dtype) * residual) / (
+            own.df + self.prior_df.astype(between.dtype)
+        )
+
+    def _df(self, seen: Statistics) -> Floats:
+        """The prior's scale rests on s2, whose degrees of freedom already hold those of R."""
+        df = seen.scores.df + 1 / (1 / self.prior_df + 1 / np.maximum(seen.residual_df - seen.scores.df, 1))
+        return np.where(df > 0.2, df, np.nan)
+
+    def _epsilon(self, seen: Statistics) -> Floats:
+        own = seen.scores
+        return 1 / (1 + (own.unevenness - 1) * own.df / (own.df + self.prior_df + 1e-9))
+
+    def _combine(self, seen: Statistics, statistic: Floats, df: Floats) -> Floats:
+        evidence = f_evidence(statistic, self._d, df)
+        if self._d > 1:
+            evidence *= self._epsilon(seen)
+        if self.directions.tested is None or len(self.chances) == 1:
+            return evidence
+        np.exp(np.minimum(evidence, np.log(np.finfo(evidence.dtype).max) - 5, out=evidence), out=evidence)
+        mean = np.fmax(evidence, 0, out=evidence) @ self.chances.astype(evidence.dtype)
+        return np.log(np.where(mean > 0, mean, np.nan))[..., None]
+
+    @np.errstate(divide="ignore", invalid="ignore", over="ignore")
+    def _flip(self, fit: Fit, abundance: Floats | None, signs: Floats, left: Floats) -> tuple[Statistics, Floats]:
+        """Also genes x flips x tests of B. A flip is a matrix product, in single precision."""
+        (seen, each), tested, single = self._statistics(fit, abundance), self.directions.tested, np.float32
+        root = np.sqrt(seen.variance)
+        each = (each / root[:, None, None]).astype(single)
+        own = Scores(*(np.asarray(part, dtype=single) for part in vars(seen.scores).values()))
+        df, whole, residual_df = (part.astype(single) for part in (self._df(seen), seen.tested, seen.residual_df))
+        if tested is not None:
+            axes = by_subject(fit.model, fit.axes[:, tested], with_effects(fit, tested) / root[:, None]).astype(
+                single
+            )
+        flipped = np.empty((len(signs), *whole.shape), dtype=single)
+        step = max(_VALUES_AT_ONCE // max(each[0].size, 1), 1 if self._d == 1 else 8)
+        for some in (slice(start, start + step) for start in range(0, len(signs), step)):
+            pattern, kept = signs[some].astype(single), left[some, None].astype(single)
+            effect = rest = squares(np.tensordot(pattern, each, 1)) / kept
+            if tested is not None:
+                rest = squares(np.tensordot(pattern, axes, 1))[..., None] / kept.mean(axis=2, keepdims=True)
+            residual = np.maximum(1 + (whole - rest) / residual_df, 0.01)
+            flipped[some] = self._combine(seen, effect / (self._d * self._variance(own, effect, residual)), df)
+        return seen, flipped.transpose(1, 0, 2)
+
+
+def f_evidence(statistic: Floats, d: int, df: Floats) -> Floats:
+    """The signed log likelihood ratio of an F statistic: about -log p whatever the df, and far quicker."""
+    evidence = (df + d) / 2 * np.log1p((statistic - 1) * (d / (df + d))) - d / 2 * np.log(statistic + 1e-20)
+    return np.copysign(evidence, statistic - 1)
+
+
+def _null_variance(seen: Statistics, responds: Bools, directions: Directions) -> Floats:
+    """s2 with the effect left in the residual, unless the gene responds."""
+    k = 1 if directions.tested is None else directions.rows.shape[2]
+    return np.where(responds, 1, (seen.residual_df + seen.tested) / (seen.residual_df + k))
+
+
+def _scatter(fit: Fit, tested: slice, responds: Bools, variance: Floats) -> Floats:
+    """The sum of the subjects' outer products of scores."""
+    residuals = np.where(responds, fit.residuals, with_effects(fit, tested))
+    scores = by_subject(fit.model, fit.axes[:, tested], np.nan_to_num(residuals / np.sqrt(variance)))
+    return np.tensordot(scores, scores, ((0, 1), (0, 1)))
+
+
+def blended(scatter: Floats) -> Floats:
+    """A covariance of scores for all genes, of mean variance 1."""
+    k = len(scatter)
+    return LEARNED_SHARE * scatter * k / max(np.trace(scatter), 1e-300) + (1 - LEARNED_SHARE) * np.eye(k)
+
+
+def orthonormal_rows(rows: Floats) -> Floats:
+    """For a stack of matrices. What a matrix lacks in rank becomes rows of zeros."""
+    _, strength, axes = np.linalg.svd(rows, full_matrices=False)
+    return axes * (strength > 1e-7 * strength.max(initial=0))[..., None]
+
+
+def _subject_sizes(fit: Fit) -> Floats:
+    return np.bincount(fit.model.intercepts[-1], (1 / fit.rss) @ fit.residuals**2)

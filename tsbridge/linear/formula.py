@@ -1,0 +1,126 @@
+"""A user's formula and the terms or contrast to test, as a model whose last term is the hypothesis."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pandas as pd
+from formulaic import Formula, ModelSpec, model_matrix
+from formulaic.errors import FormulaicError
+from scipy import linalg
+
+from tsbridge._errors import NotApplicableError, TsbridgeError, listing
+from tsbridge._types import Floats
+
+from .algebra import independent_columns
+
+Test = str | Sequence[str] | Mapping[str, float] | None
+
+
+def formula_columns(formula: str) -> list[str]:
+    """The columns that a formula reads."""
+    if not isinstance(formula, str) or formula.rpartition("~")[0].strip():
+        raise TsbridgeError(
+            f"formula={formula!r} must be text with nothing before '~', as in '~ genotype * C(time)'."
+        )
+    try:
+        return sorted(map(str, Formula(formula).required_variables))
+    except (FormulaicError, SyntaxError) as error:
+        raise TsbridgeError(f"Cannot read the formula {formula!r}: {_first_line(error)}") from None
+
+
+@dataclass(frozen=True)
+class FormulaDesign:
+    names: list[str]
+    matrix: Floats
+    spec: ModelSpec
+
+    @classmethod
+    def of(cls, formula: str, samples: pd.DataFrame) -> Self:
+        try:
+            matrix = model_matrix(formula, samples, context={}, na_action="raise")
+        except (FormulaicError, ValueError, TypeError) as error:
+            raise TsbridgeError(f"Cannot build the formula {formula!r}: {_first_line(error)}") from None
+        values = matrix.to_numpy(dtype=np.float64)
+        if not (values.size and np.isfinite(values).all()):
+            raise TsbridgeError(f"The formula {formula!r} must give at least one column, and only finite values.")
+        return cls(list(matrix.columns), values, matrix.model_spec)
+
+    def split(self, test: Test, covariates: Floats) -> tuple[dict[str, Floats], list[str]]:
+        """The terms "nuisance" and "tested", and what each tested column's coefficient means."""
+        rows, meanings, is_contrast = self._constraints(test)
+        tested, rest = self.matrix @ np.linalg.pinv(rows), self.matrix @ linalg.null_space(rows)
+        if not is_contrast:  # the same spans, without rounding
+            tested, rest = self.matrix[:, rows.argmax(axis=1)], self.matrix[:, ~rows.any(axis=0)]
+        nuisance = np.column_stack([rest, covariates])
+        rank = len(independent_columns(tested, nuisance))
+        if rank < (np.linalg.matrix_rank(rows) if is_contrast else 1):
+            raise NotApplicableError(
+                f"{listing(meanings)} cannot be estimated: {self._cause(rows, tested, covariates)}."
+            )
+        return {"nuisance": nuisance, "tested": tested}, meanings
+
+    def _constraints(self, test: Test) -> tuple[Floats, list[str], bool]:
+        terms = {term: columns for term, columns in self.spec.term_slices.items() if str(term) != "1"}
+        if test is None and len(terms) == 1:
+            test = str(next(iter(terms)))
+        choices = f"The terms are {listing(terms, most=30)}, and the coefficients {listing(self.names, most=40)}."
+        if not test:
+            raise TsbridgeError(f"Say what to test with test=. {choices}")
+        if isinstance(test, Mapping):
+            test = " + ".join(f"({weight}) * {name}" for name, weight in test.items())
+        wanted = [test] if isinstance(test, str) else [str(part) for part in test]
+        named = {
+            frozenset(_bare(factor.expr) for factor in term.factors): columns for term, columns in terms.items()
+        }
+        found = [named.get(frozenset(map(_bare, part.split(":")))) for part in wanted]
+        if None not in found:
+            columns = np.unique(np.r_[tuple(found)])
+            return np.eye(len(self.names))[columns], [self.names[column] for column in columns], False
+        coefficient = "|".join(map(re.escape, sorted(self.names, key=len, reverse=True)))
+        quoted = re.sub(
+            rf"`[^`]*`|(?<![\w.])({coefficient})(?!\w)", lambda m: f"`{m[1]}`" if m[1] else m[0], ", ".join(wanted)
+        )
+        try:
+            constraints = self.spec.get_linear_constraints(quoted)
+        except (FormulaicError, KeyError, ValueError, RuntimeError, TypeError):
+            raise TsbridgeError(
+                f"test={test!r} is neither a term nor a contrast of coefficients. {choices}"
+            ) from None
+        if constraints.constraint_values.any() or not constraints.constraint_matrix.any(axis=1).all():
+            raise TsbridgeError(f"test={test!r} must compare coefficients with each other or with 0.")
+        return np.asarray(constraints.constraint_matrix, dtype=np.float64), wanted, True
+
+    def _cause(self, rows: Floats, tested: Floats, covariates: Floats) -> str:
+        used = rows.any(axis=0)
+        if empty := [name for name, own in zip(self.names, used & ~self.matrix.any(axis=0), strict=True) if own]:
+            return f"no sample has the combination {listing(empty)}"
+        others = {
+            repr(str(term)): self.matrix[:, own][:, ~used[own]] for term, own in self.spec.term_slices.items()
+        }
+        others["the covariates"] = covariates
+        whole, constant = np.column_stack(list(others.values())), others.pop("'1'", np.empty((len(tested), 0)))
+        if not len(independent_columns(tested, constant)):
+            return "it is the same in every sample"
+        rank = len(independent_columns(tested, whole))
+        needed = [
+            name
+            for name in others
+            if len(
+                independent_columns(
+                    tested, np.column_stack([constant, *(x for n, x in others.items() if n != name)])
+                )
+            )
+            > rank
+        ]
+        return f"it is confounded with {' and '.join(needed or others)}"
+
+
+def _bare(name: str) -> str:
+    return re.sub(r"[\s`]", "", name)
+
+
+def _first_line(error: Exception) -> str:
+    return str(error).strip().splitlines()[0]

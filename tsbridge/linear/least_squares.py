@@ -1,0 +1,236 @@
+"""The one least-squares fit: whiten for weights and random intercepts, then project on orthonormal axes.
+
+Arrays have genes first. Those that depend on the design alone have a first axis of length 1 when all genes
+share them, as complete genes without weights of their own do.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any, TypeVar
+
+import numpy as np
+
+from tsbridge._blocks import GeneBlocks, PerGene, concatenate, take
+from tsbridge._compile import kernel
+from tsbridge._types import Bools, Floats, Ints
+
+from .algebra import membership
+from .model import LinearModel
+
+T = TypeVar("T")
+
+ALIASED = 1e-12
+"""A column adds nothing to those before it when this share of its squared length is left."""
+_VALUES_PER_BLOCK, _VALUES_AT_ONCE = 120_000, 250_000
+
+
+@dataclass(frozen=True)
+class Fit:
+    model: LinearModel
+    axes: Floats
+    """Genes x columns x samples: the whitened columns, made orthonormal in order. An aliased one is 0."""
+    steps: Floats
+    """Genes x columns x columns: each axis as a combination of the model's basis."""
+    aliased: Bools
+    root_weights: Floats
+    effects: Floats
+    """Genes x columns: the data along each axis. Their squares are the sequential sums of squares."""
+    residuals: Floats
+    """Genes x samples, whitened. 0 where a value is missing."""
+    df: Floats
+
+    @cached_property
+    def rss(self) -> Floats:
+        """Kept above rounding error, so that an exact fit has a variance."""
+        return np.maximum(squares(self.residuals), 1e-28 * squares(self.effects) + 1e-200)
+
+    @property
+    def variance(self) -> Floats:
+        return self.rss / np.where(self.df > 0, self.df, np.nan)
+
+    @property
+    def leverage(self) -> Floats:
+        return np.einsum("gps,gps->gs", self.axes, self.axes)
+
+    def rank(self, columns: slice) -> Floats:
+        return np.broadcast_to((~self.aliased[:, columns]).sum(axis=1), self.df.shape).astype(np.float64)
+
+    def loadings(self, contrasts: Floats) -> Floats:
+        """Genes x contrasts x columns: an estimate is its loadings times the effects. NaN if not estimable.
+
+        Contrasts of the first few columns are those of the smaller model.
+        """
+        size = contrasts.shape[1]
+        loadings = contrasts @ self.steps[:, :size, :size].mT
+        if self.aliased.any():
+            aliased = self.aliased[:, None, :size]
+            loadings[squares(loadings * aliased) > ALIASED * squares(contrasts)] = np.nan
+            loadings *= ~aliased
+        return loadings
+
+    def estimate(self, loadings: Floats) -> Floats:
+        return product(loadings, self.effects[:, : loadings.shape[2]])
+
+
+def least_squares(values: Floats, weights: Floats | None, model: LinearModel) -> Fit:
+    """Fit samples x genes, in which NaN is a missing value."""
+    seen = ~np.isnan(values.T)
+    if (weights is None and seen.all()) or not seen.size:
+        root = np.sqrt(model.weights)[None]
+        axes, steps, aliased = model.remember("axes", lambda: _axes(root, model))
+        response = _whiten(values.T[None], root, model)[0]
+    else:
+        root = np.sqrt(np.where(seen, model.weights * (1.0 if weights is None else weights.T), 0), order="C")
+        axes, steps, aliased = _axes(root, model)
+        response = _whiten(np.where(seen, values.T, 0)[:, None], root, model)[:, 0]
+    effects = product(axes, response)
+    response -= product(axes.mT, effects)
+    df = np.count_nonzero(root, axis=1) - (~aliased).sum(axis=1)
+    if np.inf in model.ratios:
+        df -= np.count_nonzero(membership(model.intercepts[model.ratios.index(np.inf)]) @ root.T, axis=0)
+    return Fit(model, axes, steps, aliased, root, effects, response, df + np.zeros(len(effects)))
+
+
+def typical_fit(model: LinearModel) -> Fit:
+    """That of a complete gene of zeros, for what depends on the design alone."""
+    return model.remember("typical", lambda: least_squares(np.zeros((model.n_samples, 1)), None, model))
+
+
+def map_fits(
+    genes: GeneBlocks, model: LinearModel, question: Callable[..., T], *args: Any, label: str | None = None
+) -> T:
+    """Fit each block of genes once, and join what `question(fit, *args)` says of each gene."""
+    return _map(genes, model, question, args, _in_order, label)
+
+
+def sum_fits(genes: GeneBlocks, model: LinearModel, question: Callable[..., Floats], *args: Any) -> Floats:
+    """The same for a question whose answer is a sum over genes."""
+    return _map(genes, model, question, args, _summed, None).sum(axis=0)
+
+
+def product(matrices: Floats, vectors: Floats) -> Floats:
+    """Each gene's matrix, or the one that all share, times its vector."""
+    if len(matrices) == 1:
+        return vectors @ matrices[0].T
+    return np.einsum("gij,gj->gi", matrices, vectors)
+
+
+def squares(vectors: Floats) -> Floats:
+    """Sums of squares along the last axis."""
+    return np.einsum("...i,...i->...", vectors, vectors)
+
+
+def _map(
+    genes: GeneBlocks,
+    model: LinearModel,
+    question: Callable[..., T],
+    args: tuple[Any, ...],
+    join: Callable[[list[T], list[Ints]], T],
+    label: str | None,
+) -> T:
+    ask = partial(_ask_block, model, question, join, [isinstance(arg, PerGene) for arg in args])
+    return genes.map(ask, *args, label=label, block_size=max(_VALUES_PER_BLOCK // model.n_samples, 400))
+
+
+def _ask_block(
+    model: LinearModel,
+    question: Callable[..., T],
+    join: Callable[[list[T], list[Ints]], T],
+    per_gene: list[bool],
+    values: Floats,
+    weights: Floats | None,
+    *args: Any,
+) -> T:
+    """Complete genes share one decomposition. The others have their own, a few at a time."""
+    shared = ~np.isnan(values).any(axis=0) & (weights is None)
+    if shared.all():
+        return join([question(least_squares(values, None, model), *args)], [])
+    others = np.flatnonzero(~shared)
+    parts = np.array_split(others, min(-(-len(others) * model.basis.size // _VALUES_AT_ONCE), len(others)))
+    parts += [np.flatnonzero(shared)] if shared.any() else []
+    answers = []
+    for part in parts:
+        own = (take(arg, part) if cut else arg for arg, cut in zip(args, per_gene, strict=True))
+        fit = least_squares(values[:, part], None if weights is None else weights[:, part], model)
+        answers.append(question(fit, *own))
+    return join(answers, parts)
+
+
+def _in_order(answers: list[T], parts: list[Ints]) -> T:
+    return take(concatenate(answers), np.argsort(np.concatenate(parts))) if len(parts) > 1 else answers[0]
+
+
+def _summed(answers: list[Floats], _: list[Ints]) -> Floats:
+    return np.sum(answers, axis=0)[None]
+
+
+def _axes(root: Floats, model: LinearModel) -> tuple[Floats, Floats, Bools]:
+    axes = _whiten(model.basis[None], root, model)
+    steps = np.zeros((len(axes), len(model.basis), len(model.basis)))
+    aliased = np.zeros(axes.shape[:2], dtype=bool)
+    _orthonormalise(axes, steps, aliased)
+    return axes, steps, aliased
+
+
+def _whiten(rows: Floats, root: Floats, model: LinearModel) -> Floats:
+    """Genes x rows x samples, times the inverse root of the covariance 1 / weights + sum of ratio x Z Z'."""
+    rows = np.multiply(rows, root[:, None], order="C")
+    ones = root[:, None].copy()
+    for codes, ratio in zip(model.intercepts, model.ratios, strict=True):
+        if ratio:
+            before = ones[:, 0].copy()
+            _shrink_means(rows, before, codes, ratio)
+            _shrink_means(ones, before, codes, ratio)
+    return rows
+
+
+@kernel
+def _shrink_means(rows: Floats, ones: Floats, codes: Ints, ratio: float) -> None:
+    """Take off the part of each unit's mean that its random intercept accounts for."""
+    share, total = np.empty(len(codes)), np.empty(len(codes))
+    n_units = 0
+    for sample in range(len(codes)):
+        n_units = max(n_units, codes[sample] + 1)
+    for gene in range(len(rows)):
+        for unit in range(n_units):
+            share[unit] = 1e-300
+        for sample in range(len(codes)):
+            share[codes[sample]] += ones[gene, sample] ** 2
+        for unit in range(n_units):
+            share[unit] = (1 - 1 / np.sqrt(1 + ratio * share[unit])) / share[unit]
+        for row in range(rows.shape[1]):
+            for unit in range(n_units):
+                total[unit] = 0.0
+            for sample in range(len(codes)):
+                total[codes[sample]] += ones[gene, sample] * rows[gene, row, sample]
+            for sample in range(len(codes)):
+                rows[gene, row, sample] -= share[codes[sample]] * total[codes[sample]] * ones[gene, sample]
+
+
+@kernel
+def _orthonormalise(axes: Floats, steps: Floats, aliased: Bools) -> None:
+    """Modified Gram-Schmidt on each gene's rows, with the same steps taken on an identity matrix."""
+    n_genes, n_rows, n_samples = axes.shape
+    for gene in range(n_genes):
+        own, taken = axes[gene], steps[gene]
+        for row in range(n_rows):
+            taken[row, row], removed = 1.0, 0.0
+            for earlier in range(row):
+                along = 0.0
+                for sample in range(n_samples):
+                    along += own[row, sample] * own[earlier, sample]
+                for sample in range(n_samples):
+                    own[row, sample] -= along * own[earlier, sample]
+                for column in range(earlier + 1):
+                    taken[row, column] -= along * taken[earlier, column]
+                removed += along * along
+            left = 0.0
+            for sample in range(n_samples):
+                left += own[row, sample] ** 2
+            aliased[gene, row] = left <= ALIASED * removed + 1e-22
+            scale = 0.0 if aliased[gene, row] else 1 / np.sqrt(left)
+            for sample in range(n_samples):
+                own[row, sample] *= scale
+            for column in range(row + 1):
+                taken[row, column] *= 1.0 if aliased[gene, row] else scale

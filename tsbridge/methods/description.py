@@ -1,0 +1,77 @@
+"""What happened to a gene: its shrunken means, and the size, time and shape of its change.
+
+An interval is that of the plain estimate, so it covers for weak and strong genes alike. The shrunken mean is
+kept inside it.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from tsbridge._types import Floats, Ints
+from tsbridge.inference.estimates import Estimates
+from tsbridge.inference.pooled_fit import PooledFit
+from tsbridge.inference.shrinkage import shrink
+
+SHAPES = ("flat", "up", "down", "peak", "trough", "biphasic")
+LEVEL = 0.95
+RETURNS, FAR = 0.5, 0.5
+"""The shares of the largest change that a peak must give back, and that a change the other way must reach."""
+NOTICEABLE = 0.1
+"""The share of the largest change below which none marks the onset, however precise."""
+
+
+@dataclass(frozen=True)
+class Means:
+    """Genes x times."""
+
+    mean: Floats
+    lower: Floats
+    upper: Floats
+
+
+@dataclass(frozen=True)
+class Description:
+    shape: Ints
+    """Positions in `SHAPES`. Whether a gene is flat is for its test to say."""
+    max_change: Floats
+    peak_time: Floats
+    onset_time: Floats
+
+
+def describe_course(fitted: PooledFit, means: Floats, times: Floats) -> tuple[Means, Description]:
+    """`means` are the contrasts for each time. Changes are from the first time that the gene has."""
+    n, steps = len(times), means[1:] - means[0]
+    found = fitted.estimates(np.vstack([means, steps]))
+    plain, changes = found.columns(slice(n)), found.columns(slice(n, None))
+    moved = np.pad(np.nan_to_num(shrink(fitted, steps, changes) - changes.value), [(0, 0), (1, 0)])
+    shrunk = within_intervals(plain.value + moved - moved.mean(axis=1, keepdims=True), plain)
+    genes, first = np.arange(len(moved)), np.isnan(plain.value).argmin(axis=1)
+    se, df = (np.pad(part, [(0, 0), (1, 0)], mode="edge") for part in (changes.se, changes.df))
+    late = first > 0
+    se[late], df[late] = np.hypot(plain.se, plain.se[genes, first, None])[late], plain.df[late]
+    return shrunk, describe(Estimates(shrunk.mean - shrunk.mean[genes, first, None], se, df), times)
+
+
+def within_intervals(shrunk: Floats, plain: Estimates, level: float = LEVEL) -> Means:
+    margin = plain.margin(level)
+    lower, upper = plain.value - margin, plain.value + margin
+    return Means(np.where(np.isnan(margin), shrunk, shrunk.clip(lower, upper)), lower, upper)
+
+
+def describe(change: Estimates, times: Floats) -> Description:
+    """A change from the first time or a difference from a reference, as genes x times. NaN is a time not seen."""
+    seen, genes = ~np.isnan(change.value), np.arange(len(change.value))
+    value = np.where(seen, change.value, 0)
+    summit = np.abs(value).argmax(axis=1)
+    size = value[genes, summit]
+    rising, height = value * np.sign(size)[:, None], np.abs(size)
+    clear = np.abs(value) > change.margin(1 - (1 - LEVEL) / len(times))
+    drop = height - rising[genes, len(times) - 1 - seen[:, ::-1].argmax(axis=1)]
+    # A return within the noise counts only if it is nearly complete.
+    returns = drop > np.clip(np.nan_to_num(change.se[genes, summit]), RETURNS * height, (1 + RETURNS) / 2 * height)
+    both_ways = (clear & (-rising >= FAR * height[:, None])).any(axis=1)
+    shape = np.where(both_ways, SHAPES.index("biphasic"), 1 + (size < 0) + 2 * returns)
+    begun = clear & (np.abs(value) >= NOTICEABLE * height[:, None])
+    onset, known = np.where(begun.any(axis=1), times[begun.argmax(axis=1)], np.nan), seen.any(axis=1)
+    return Description(shape, np.where(known, size, np.nan), np.where(known, times[summit], np.nan), onset)

@@ -1,0 +1,40 @@
+"""A gene's plain means at each time, for the methods that are defined on them."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from tsbridge._types import Floats
+from tsbridge.linear.least_squares import least_squares
+from tsbridge.linear.time_course import TimeCourse
+
+# At this ratio of subject variance to residual variance, times are compared within subjects alone.
+_WITHIN_SUBJECTS = 1e6
+
+
+def time_means(values: Floats, weights: Floats | None, course: TimeCourse) -> Floats:
+    """Genes x the times of the grid, for the average subject and covariates. A time that a gene lacks is NaN."""
+    return _estimate(values, weights, course, course.means)
+
+
+def free_fit(values: Floats, weights: Floats | None, course: TimeCourse) -> Floats:
+    """Samples x genes: the fit of a free course, which leaves each subject's level in the residuals."""
+    return _estimate(values, weights, course, course.model.basis.T).T
+
+
+def fill_gaps(means: Floats) -> Floats:
+    """A missing time gets the line between its neighbours, or the nearest mean at either end."""
+    means = means.copy()
+    places, missing = np.arange(means.shape[1]), np.isnan(means)
+    for gene in np.flatnonzero(missing.any(axis=1) & ~missing.all(axis=1)):
+        means[gene] = np.interp(places, places[~missing[gene]], means[gene, ~missing[gene]])
+    return means
+
+
+def _estimate(values: Floats, weights: Floats | None, course: TimeCourse, contrasts: Floats) -> Floats:
+    if weights is not None:
+        weights = weights / np.fmax.reduce(weights, axis=0)
+    fit = least_squares(
+        values, weights, replace(course.model, ratios=(_WITHIN_SUBJECTS,) * len(course.model.ratios))
+    )
+    return fit.estimate(fit.loadings(contrasts))

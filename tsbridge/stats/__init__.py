@@ -1,1 +1,0 @@
-"""The statistics, one file a method: arrays in, frozen dataclasses out."""
