@@ -38,9 +38,8 @@ def load_means(
     courses = [] if found else [course for course in read_courses(adata) if len(course.layout.times) > 1]
     known = [own.group for own in (*found, *courses)]
     if group is not None and str(group) not in known:
-        raise TsbridgeError(
-            f"There are no means for group {group!r}. The groups are: {listing(filter(None, known), 20) or 'none'}."
-        )
+        names = listing(filter(None, known), most=20) or "none"
+        raise TsbridgeError(f"There are no means for group {group!r}. The groups are: {names}.")
     found += [
         _estimated(adata, stored, course, n_jobs)
         for course in courses

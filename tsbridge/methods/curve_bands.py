@@ -14,7 +14,7 @@ from tsbridge.linear.model import LinearModel
 LACKS_FIT = 0.01
 """The p-value of lack of fit below which a curve is taken to miss the means."""
 MOST_ERROR = 2
-"""A curve is held by the data while its standard error is at most this many times the largest at a sampled time."""
+"""The data hold a curve while its standard error is within this many times the largest at a sampled time."""
 MOST_OVERSHOOT = 0.25
 """And, between those times, while it leaves the range of its values at them by at most this share of it."""
 _SUBJECT_RATIO = 4.0

@@ -88,9 +88,9 @@ def _preparation(adata: AnnData) -> Iterator[str]:
         yield f"Models were adjusted for {', '.join(design.covariates)}."
 
 
-def _quadratic(params: Record, _: Record) -> str:
-    transform = params.get("time_transform")
-    time = {None: "time", "log": "log time", "log1p": "log(time + 1)", "sqrt": "the square root of time"}[
+def _quadratic(params: Record, run: Record) -> str:
+    transform = run.get("time_transform", params.get("time_transform", "linear"))
+    time = {"linear": "time", "log": "log time", "log1p": "log(time + 1)", "sqrt": "the square root of time"}[
         transform
     ]
     p = "an unadjusted" if params.get("adjust") is None else "an adjusted"
