@@ -102,7 +102,7 @@ def _wide(values: pd.DataFrame, rows: Rows) -> AnnData:
         specimen = codes(obs, key)
         values, obs = values.groupby(specimen).mean(), constant_within(obs, specimen)
     obs = typed(obs).set_axis(_sample_names(obs, key, rows.sample))
-    return assemble(np.ascontiguousarray(values, dtype=float), obs, pd.DataFrame(index=values.columns), rows.where)
+    return assemble(np.array(values, dtype=float, order="C"), obs, pd.DataFrame(index=values.columns), rows.where)
 
 
 def _refuse_hidden_genes(labels: pd.DataFrame, key: list[str], where: str) -> None:
