@@ -155,7 +155,8 @@ def test_r_reads_what_we_write(tmp_path):
     for name in ("x.xlsx", "x.h5ad"):
         tsb.write(adata, tmp_path / name)
     ours = tsb.get.results(adata, "quadratic").reset_index(names="gene")
-    theirs = ask_r(f"openxlsx::read.xlsx('{(tmp_path / 'x.xlsx').as_posix()}')")
+    theirs = ask_r(f"""table <- openxlsx::read.xlsx('{(tmp_path / "x.xlsx").as_posix()}')
+        transform(table, pval = sprintf('%.16e', pval))""")  # pandas would count leading zeros as digits
     assert list(theirs) == list(ours)
     assert [list(theirs[name].str.strip()) for name in ("gene", "pattern")] == [
         list(ours["gene"]),
