@@ -68,9 +68,8 @@ def _estimated(adata: AnnData, stored: Stored | None, course: Course, n_jobs: in
     screen, model = screen_genes(adata, genes), TimeCourse.of(course.layout)
     usable = screen.status == Status.OK
     pooling = screen.pooling(has_trend(adata, layer, weights), bool(params.get("weigh_samples")))
-    fitted = PooledFit.of(
-        genes.select(usable), model.model, pooling if params.get("moderate", True) else pooling.nothing()
-    )
+    pooling = pooling if params.get("moderate", True) else pooling.nothing()
+    fitted = PooledFit.of(genes.select(usable), model.model, pooling, course.layout.time)
     found = describe_course(fitted, model.means, model.basis.grid)[0]
     parts = np.full((3, adata.n_vars, len(model.basis.grid)), np.nan)
     parts[:, usable] = found.mean, found.lower, found.upper

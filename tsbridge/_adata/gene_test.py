@@ -61,10 +61,19 @@ class Task:
         return self.shared if moderate else self.shared.nothing()
 
     def fit(
-        self, model: LinearModel, moderate: bool, *, parallel: bool = False, group: Ints | None = None
+        self,
+        model: LinearModel,
+        moderate: bool,
+        *,
+        parallel: bool = False,
+        group: Ints | None = None,
+        kept: Bools | None = None,
     ) -> PooledFit:
-        """`parallel` takes subjects to differ in level alone."""
-        fitted = PooledFit.of(self.population, model, self.pooling(moderate), group)
+        """`parallel` takes subjects to differ in level alone. `kept` are the model's samples, if not all."""
+        genes, time = self.population, self.layout.time
+        if kept is not None:
+            genes, time = genes.samples(kept), time[kept]
+        fitted = PooledFit.of(genes, model, self.pooling(moderate), time, group)
         return fitted.parallel() if parallel else fitted
 
     def sample_weights(self, fitted: PooledFit, kept: Bools | slice = slice(None)) -> dict[str, Any]:

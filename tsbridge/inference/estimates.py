@@ -21,11 +21,14 @@ class Estimates:
     value: Floats
     se: Floats
     df: Floats
+    unscaled: Floats
+    """The variance that a residual variance of 1 would give."""
     pools: list[NullPool] | None = None
     """For each contrast, what takes the place of the t distribution."""
 
     def columns(self, some: slice) -> "Estimates":
-        return Estimates(self.value[:, some], self.se[:, some], self.df[:, some], self.pools and self.pools[some])
+        parts = (part[:, some] for part in (self.value, self.se, self.df, self.unscaled))
+        return Estimates(*parts, pools=self.pools and self.pools[some])
 
     @np.errstate(divide="ignore", invalid="ignore")
     def pvalues(self, min_change: float = 0) -> Floats:

@@ -57,10 +57,13 @@ class PooledFit:
     abundance: Floats | None
 
     @classmethod
-    def of(cls, genes: GeneBlocks, model: LinearModel, pooling: Pooling, group: Ints | None = None) -> Self:
+    def of(
+        cls, genes: GeneBlocks, model: LinearModel, pooling: Pooling, time: Floats, group: Ints | None = None
+    ) -> Self:
+        """`time` and `group` say which samples are replicates."""
         sample, abundance = pooling.draw(genes)
         if pooling.weigh_samples:
-            model = with_sample_weights(sample, model, group)
+            model = with_sample_weights(sample, model, time, group)
         if model.intercepts:
             model = with_subject_ratios(sample, model)
         return cls(genes, model, pooling, sample, abundance)
@@ -112,7 +115,7 @@ class PooledFit:
         test, pools = None, None
         if self.compares_subjects:
             directions = Directions.of(self.model, contrasts[:, None], None)
-            test = self._learn(directions, np.ones(len(contrasts)))
+            test = self._learn(directions, np.ones(len(contrasts)), flip)
             pools = self._pools(test) if flip else None
         (variance, df), (value, unscaled, *own) = self._ask(
             _residual, partial(_estimate_block, contrasts, test), label="estimating"
@@ -120,7 +123,7 @@ class PooledFit:
         if test is None:
             residual = self.pooling.squeeze(variance, df)
             own = [residual.variance[:, None], np.broadcast_to(_capped(residual, df)[:, None], value.shape)]
-        return Estimates(value, np.sqrt(unscaled * own[0]), own[1], pools)
+        return Estimates(value, np.sqrt(unscaled * own[0]), own[1], unscaled, pools)
 
     def _ask(self, *questions: Callable[..., Any], label: str) -> tuple[Any, ...]:
         return map_fits(self.genes, self.model, _ask_all, questions, PerGene(self.pooling.abundance), label=label)
@@ -136,12 +139,12 @@ class PooledFit:
             chances = np.ones(len(rows)) if hypothesis.chances is None else hypothesis.chances
             rows, chances = rows[rows.any(axis=(1, 2))], chances[rows.any(axis=(1, 2))]
         elif k == 2:
-            rows, chances = np.column_stack([np.cos(_ANGLES), np.sin(_ANGLES)])[:, None], np.ones(len(_ANGLES))
+            rows, chances = around(np.eye(2)), np.ones(len(_ANGLES))
         test = self._learn(Directions.of(self.model, rows, hypothesis.columns), chances / chances.sum())
         return test if test.statistics(typical_fit(self.model), None).scores.df.max() > 0.5 else None
 
-    def _learn(self, directions: Directions, chances: Floats) -> SubjectTest:
-        return SubjectTest.learn(self.sample, self.abundance, self.model, directions, chances, self.prior)
+    def _learn(self, directions: Directions, chances: Floats, flip: bool = True) -> SubjectTest:
+        return SubjectTest.learn(self.sample, self.abundance, self.model, directions, chances, self.prior, flip)
 
     def _pools(self, test: SubjectTest) -> list[NullPool]:
         if not self.prior.df:
@@ -151,6 +154,11 @@ class PooledFit:
             max(n_draws // self.genes.n_genes, LEAST_FLIPS), 2 ** (len(self.model.subjects) - 1) - 1, 500
         )
         return test.null_pools(*self.pooling.draw(self.genes, n_draws // n_flips + 100), self.model, n_flips)
+
+
+def around(plane: Floats) -> Floats:
+    """Candidates all round the plane of two orthonormal rows."""
+    return (np.column_stack([np.cos(_ANGLES), np.sin(_ANGLES)]) @ plane)[:, None]
 
 
 def _capped(residual: Variances, df: Floats) -> Floats:

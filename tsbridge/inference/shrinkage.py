@@ -24,7 +24,11 @@ FULL_GENES = 300
 """Fewer genes than this are shrunk in proportion less."""
 OWN_CHANCE = 1e-4
 """That a gene is like no other, and so keeps its own course."""
-_N_SIZES, _N_ROUNDS, _MOST_GENES = 4, 15, 3000
+N_ROUNDS = 4
+"""Of EM. Genes move together, so further rounds learn more of the noise than of the courses."""
+_EXACT = 1e12
+"""Past this a gene has next to no noise."""
+_N_SIZES, _MOST_GENES = 3, 3000
 
 
 @dataclass(frozen=True)
@@ -41,14 +45,12 @@ class Mixture:
         size = np.argsort(np.argsort(squares(x))) * _N_SIZES // len(x)
         start = 2 * size + (main[:, 0] * main[:, -1] > 0)
         shares = 0.9 * (start == np.arange(2 * _N_SIZES)[:, None]) + 0.05 / _N_SIZES
-        for _ in range(_N_ROUNDS):
+        for _ in range(N_ROUNDS):
             counts = shares.sum(axis=1) + 1e-9
             seen, axes = np.linalg.eigh((x.T * shares[:, None]) @ x / counts[:, None, None])
             # Noise alone reaches the edge of the Marchenko-Pastur law.
             edge = (1 + np.sqrt(x.shape[1] / (counts[:, None] + 10))) ** 2
-            mixture = cls(
-                np.log(counts / len(x)), np.maximum(seen - edge * np.minimum(edge / seen, 1), 0) + 1, axes
-            )
+            mixture = cls(np.log(counts / counts.sum()), np.maximum(seen - edge, 0) + 1, axes)
             shares = special.softmax(mixture._log_densities(x @ axes), axis=0)
         return mixture
 
@@ -65,16 +67,20 @@ class Mixture:
         return (self.log_chances - np.log(self.variances).sum(axis=1) / 2)[:, None] - distance / 2
 
 
-def shrink(fitted: PooledFit, contrasts: Floats, found: Estimates) -> Floats:
-    """Genes x contrasts, which are 0 for a gene that does nothing. A gene that lacks one is not shrunk."""
+def shrink(fitted: PooledFit, contrasts: Floats, found: Estimates, variance: Floats) -> Floats:
+    """Genes x contrasts, which are 0 for a gene that does nothing. A gene that lacks one is not shrunk.
+
+    `variance` is each gene's moderated residual variance.
+    """
     known = ~np.isnan(contrasts).any(axis=1)
     value, shrunk = found.value[:, known], found.value.copy()
     if not (fitted.pooling.moderate and known.any()):
         return shrunk
-    root = _noise_root(fitted, contrasts[known])
-    scale = np.sqrt((found.se[:, known] ** 2 / squares(root)).mean(axis=1))[:, None]
+    loadings = typical_fit(fitted.model).loadings(contrasts[known])[0]
+    root = _noise_root(fitted, loadings)
+    scale = np.sqrt(variance * (found.unscaled[:, known] / squares(loadings)).mean(axis=1))[:, None]
     x = value @ np.linalg.pinv(root).T / scale
-    whole = np.isfinite(x).all(axis=1)
+    whole = squares(x) < _EXACT
     learning = fitted.pooling.order[whole[fitted.pooling.order]][:_MOST_GENES]
     if len(learning):
         mixture = Mixture.fit(x[np.sort(learning)])
@@ -84,9 +90,9 @@ def shrink(fitted: PooledFit, contrasts: Floats, found: Estimates) -> Floats:
     return shrunk
 
 
-def _noise_root(fitted: PooledFit, contrasts: Floats) -> Floats:
+def _noise_root(fitted: PooledFit, loadings: Floats) -> Floats:
     """Contrasts x dimensions: a square root of their covariance in a typical gene, up to its scale."""
-    left, strength, right = np.linalg.svd(typical_fit(fitted.model).loadings(contrasts)[0], full_matrices=False)
+    left, strength, right = np.linalg.svd(loadings, full_matrices=False)
     real = strength > 1e-8 * strength[0]
     root = (left * strength)[:, real]
     if not fitted.compares_subjects:

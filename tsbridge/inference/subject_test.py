@@ -66,8 +66,9 @@ class SubjectTest:
         directions: Directions,
         chances: Floats,
         residual: Prior,
+        for_flips: bool,
     ) -> Self:
-        """From sums that no flip changes, so that flipped genes need not learn again.
+        """`for_flips`, from sums that no flip changes, so that flipped genes need not learn again.
 
         A response would pass for subjects who differ, so it is taken out of the genes that plainly have one.
         """
@@ -75,6 +76,8 @@ class SubjectTest:
         if not residual.df:
             return test
         seen = map_fits(genes, model, test.statistics, PerGene(abundance))
+        if not for_flips:
+            return test._with_prior(seen, np.ones((1, 1), dtype=bool))
         evidence = test._with_prior(seen, np.zeros((1, 1), dtype=bool)).evidence(seen)
         responds = np.column_stack(
             [benjamini_hochberg(np.exp(-np.maximum(own, 0))) < RESPONDS for own in evidence.T]

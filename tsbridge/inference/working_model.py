@@ -20,32 +20,29 @@ _MOST_ROUNDS = 8
 _LARGEST_RATIO = 1e4
 
 
-def with_sample_weights(genes: GeneBlocks, model: LinearModel, group: Ints | None = None) -> LinearModel:
-    """Lower the weight of samples, and of groups, that are clearly noisier across the genes.
+def with_sample_weights(genes: GeneBlocks, model: LinearModel, time: Floats, group: Ints | None) -> LinearModel:
+    """Lower the weight of groups that are clearly noisier across the genes, and of samples that are.
 
     A sample's variance is the mean of its squared standardised residuals, each over its gene's variance
-    (Ritchie et al. 2006, doi:10.1186/1471-2105-7-261). A noisy sample spreads into the residuals of its
-    replicates, so the estimates are repeated until they settle.
+    (Ritchie et al. 2006, doi:10.1186/1471-2105-7-261). It must stand out from its replicates too, since
+    subjects differ most when they respond. A noisy sample spreads into the residuals of the others, so the
+    estimates are repeated until they settle.
     """
-    weights = model.weights
-    members = (
-        np.zeros(model.n_samples, dtype=np.intp) if group is None else np.unique(group, return_inverse=True)[1]
-    )
-    variance = 1 / weights
+    members = np.unique(np.zeros(len(time)) if group is None else group, return_inverse=True)[1]
+    cell = np.unique(np.column_stack([time, members]), axis=0, return_inverse=True)[1]
+    logs, cuts = np.zeros((2, len(time)))
     for _ in range(_MOST_ROUNDS if genes.n_genes else 0):
-        trial = replace(model.within(), weights=1 / variance)
-        seen, expected = sum_fits(genes, trial, _noise)
-        variance = variance * (seen + 1) / (expected + 1)
-        error = np.sqrt(2 / (expected + 1e-9))
-        own = np.array([np.median(np.log(variance[members == code])) for code in range(members.max() + 1)])
+        seen, expected = sum_fits(genes, replace(model.within(), weights=np.exp(-logs)), _noise)
+        logs += np.log((seen + 1) / (expected + 1))
+        typical = _medians(logs, members)
         group_error = np.sqrt(3 / (np.bincount(members, expected) + 1e-9)).max()
-        logs = _clear(np.ptp(own), group_error, NOISY_GROUP) * (own - np.median(own))[members]
-        excess = np.log(variance) - np.median(np.log(variance) - logs) - logs
-        logs += _clear(excess, error, NOISY_SAMPLE) * excess
-        earlier, weights = weights, np.exp(-logs)
-        if np.abs(np.log(weights / earlier)).max() < 0.02 and (weights < 1).any() | (excess.max() < np.log(1.5)):
+        peers = np.where(np.bincount(cell)[cell] > 2, _medians(logs, cell), -np.inf)
+        excess, earlier = logs - np.maximum(typical, peers), cuts
+        cuts = _clear(np.ptp(typical), group_error, NOISY_GROUP) * (typical - np.median(typical))
+        cuts += _clear(excess, np.sqrt(2 / (expected + 1e-9)), NOISY_SAMPLE) * excess
+        if np.abs(cuts - earlier).max() < 0.02 and (earlier.any() or excess.max() < np.log(NOISY_SAMPLE[0]) / 2):
             break
-    return replace(model, weights=weights)
+    return replace(model, weights=np.exp(-cuts))
 
 
 def with_subject_ratios(genes: GeneBlocks, model: LinearModel) -> LinearModel:
@@ -66,6 +63,13 @@ def with_subject_ratios(genes: GeneBlocks, model: LinearModel) -> LinearModel:
 def _clear(excess: Floats | float, error: Floats | float, ramp: tuple[float, float]) -> Floats:
     """From 0 to 1, as a log ratio of variances passes sampling error and then the ramp."""
     return np.interp(excess - STANDARD_ERRORS * error, np.log(ramp), [0, 1])
+
+
+def _medians(values: Floats, codes: Ints) -> Floats:
+    """Each value's is that of the values with its code."""
+    ranked, counts = values[np.lexsort((values, codes))], np.bincount(codes)
+    starts = np.cumsum(counts) - counts
+    return ((ranked[starts + (counts - 1) // 2] + ranked[starts + counts // 2]) / 2)[codes]
 
 
 def _noise(fit: Fit) -> Floats:

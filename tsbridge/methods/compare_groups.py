@@ -1,6 +1,6 @@
 """Whether groups differ at all, in level and in course, and by how much at each time."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -52,14 +52,14 @@ def group_differences(fitted: PooledFit, design: GroupDesign, confidence: float)
         own[~(design.spans(group, every) | np.isin(every, design.layout.time[~design.treated]))] = np.nan
     compared, n = np.isin(every, times), len(every)
     contrasts = fitted.model.contrasts(np.vstack([*rows, *(rows[1:] - rows[0])[:, compared]]))
-    found, start = fitted.estimates(contrasts), design.n_groups * n
+    found, variance, start = fitted.estimates(contrasts), fitted.residual().variance, design.n_groups * n
     plain, descriptions, moves = [], [], np.zeros((design.n_groups, len(found.value), n))
     for group in range(1, design.n_groups):
         own_rows = slice(start + (group - 1) * len(times), start + group * len(times))
         own = found.columns(own_rows)
-        shrunk = within_intervals(shrink(fitted, contrasts[own_rows], own), own).mean
+        shrunk = within_intervals(shrink(fitted, contrasts[own_rows], own, variance), own).mean
         plain.append(within_intervals(own.value, own, confidence))
-        descriptions.append(describe(Estimates(shrunk, own.se, own.df), times))
+        descriptions.append(describe(replace(own, value=shrunk), times))
         moves[group][:, compared] = np.nan_to_num(shrunk - own.value)
     moves -= moves.mean(axis=0)
     means = [_moved(found.columns(slice(group * n, (group + 1) * n)), move) for group, move in enumerate(moves)]

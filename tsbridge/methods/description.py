@@ -4,7 +4,7 @@ An interval is that of the plain estimate, so it covers for weak and strong gene
 kept inside it.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -44,13 +44,15 @@ def describe_course(fitted: PooledFit, means: Floats, times: Floats) -> tuple[Me
     n, steps = len(times), means[1:] - means[0]
     found = fitted.estimates(np.vstack([means, steps]))
     plain, changes = found.columns(slice(n)), found.columns(slice(n, None))
-    moved = np.pad(np.nan_to_num(shrink(fitted, steps, changes) - changes.value), [(0, 0), (1, 0)])
+    moved = shrink(fitted, steps, changes, fitted.parallel().residual().variance) - changes.value
+    moved = np.pad(np.nan_to_num(moved), [(0, 0), (1, 0)])
     shrunk = within_intervals(plain.value + moved - moved.mean(axis=1, keepdims=True), plain)
     genes, first = np.arange(len(moved)), np.isnan(plain.value).argmin(axis=1)
     se, df = (np.pad(part, [(0, 0), (1, 0)], mode="edge") for part in (changes.se, changes.df))
     late = first > 0
     se[late], df[late] = np.hypot(plain.se, plain.se[genes, first, None])[late], plain.df[late]
-    return shrunk, describe(Estimates(shrunk.mean - shrunk.mean[genes, first, None], se, df), times)
+    change = shrunk.mean - shrunk.mean[genes, first, None]
+    return shrunk, describe(replace(plain, value=change, se=se, df=df), times)
 
 
 def within_intervals(shrunk: Floats, plain: Estimates, level: float = LEVEL) -> Means:

@@ -1,6 +1,6 @@
 """LOOCV quality (doi:10.1186/1471-2105-10-55): each gene's score, against a null that is pooled over genes.
 
-Independent samples are permuted. Subjects are flipped about their own means, as in the other tests, since a
+Independent samples are permuted. Whole subjects are flipped, as in the other tests, since a
 permutation of a subject's visits would take its course for noise.
 """
 
@@ -133,7 +133,9 @@ def _about_own_means(values: Floats, layout: Layout) -> Floats:
 
 def _plainly_changing(genes: GeneBlocks, layout: Layout, pooling: Pooling) -> Bools:
     model, (courses, chances) = TimeCourse.of(layout).model, responses(layout.time)
-    (test,) = PooledFit.of(genes, model, pooling).test(Hypothesis(model.span("time"), courses[:, None], chances))
+    (test,) = PooledFit.of(genes, model, pooling, layout.time).test(
+        Hypothesis(model.span("time"), courses[:, None], chances)
+    )
     return test.pval < CHANGING_LEVEL
 
 
@@ -198,14 +200,21 @@ def _draw(
 
 
 def _flips(values: Floats, layout: Layout, chunks: list[Ints], seeds: Ints) -> Iterator[Floats]:
-    """Subjects take their signs in order of their spread, so that their names cannot matter."""
+    """Turn subjects upside down about the gene's mean, level and course together, since the two may be linked.
+
+    The levels summed to 0, and a reflection makes the flipped ones do so at the same spread. Subjects take their
+    signs in order of their spread, so that their names cannot matter.
+    """
     centred, series, rng = _about_own_means(values, layout), layout.series_codes, np.random.default_rng(seeds[:1])
-    place = np.argsort(np.argsort(np.bincount(series, np.nansum(centred**2, axis=1))))[series]
+    levels = np.fmax.reduceat(values - centred, np.flatnonzero(np.diff(series, prepend=-1)))
+    present = ~np.isnan(levels)
+    levels = np.where(present, levels - np.nanmean(levels, axis=0), 0)
+    place = np.argsort(np.argsort(np.bincount(series, np.nansum(centred**2, axis=1))))
     for genes in chunks:
-        yield (
-            values[:, genes]
-            - 2 * centred[:, genes] * rng.integers(2, size=(layout.n_subjects, len(genes)), dtype=bool)[place]
-        )
+        signs = (1.0 - 2 * rng.integers(2, size=(len(place), len(genes)), dtype=bool))[place] * present[:, genes]
+        flipped, mirror = signs * levels[:, genes], present[:, genes] + np.copysign(1, signs.sum(axis=0)) * signs
+        flipped -= mirror * (2 * flipped.sum(axis=0) / squares(mirror.T))
+        yield flipped[series] + signs[series] * centred[:, genes]
 
 
 def _shuffles(values: Floats, layout: Layout, chunks: list[Ints], seeds: Ints) -> Iterator[Floats]:

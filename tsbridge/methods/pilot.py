@@ -32,7 +32,7 @@ class Pilot:
 def learn_from_pilot(genes: GeneBlocks, layout: Layout) -> Pilot:
     genes = genes.select(slice(None, None, -(-genes.n_genes // MAX_GENES)))
     course, pooling, values = TimeCourse.of(layout), Pooling(True, np.arange(genes.n_genes)), genes.read()[0]
-    (test,) = PooledFit.of(genes, course.model, pooling).test(Hypothesis(course.model.span("time")))
+    (test,) = PooledFit.of(genes, course.model, pooling, layout.time).test(Hypothesis(course.model.span("time")))
     within = least_squares(values, None, course.model.within())
     residual = pooling.squeeze(within.variance, within.df)
     sd = float(np.nanmean(1 / residual.variance[residual.variance > 0]) ** -0.5)

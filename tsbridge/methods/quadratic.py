@@ -14,7 +14,7 @@ import numpy as np
 from tsbridge import lmm
 from tsbridge._blocks import GeneBlocks, PerGene
 from tsbridge._types import Bools, Floats, Ints
-from tsbridge.inference.pooled_fit import Hypothesis, PooledFit
+from tsbridge.inference.pooled_fit import Hypothesis, PooledFit, around
 from tsbridge.inference.tails import f_tail
 from tsbridge.linear.layout import Layout
 from tsbridge.linear.least_squares import Fit, map_fits, squares
@@ -108,8 +108,13 @@ def independent_tests(fitted: PooledFit) -> QuadraticTests:
 
 def cohort_tests(fitted: PooledFit) -> QuadraticTests:
     """The test for subjects on the parabola's plane, along each orthogonal polynomial, and beyond them."""
-    spans = [("line", "parabola"), ("line",), ("parabola",), ("time",)]
-    overall, linear, quadratic, beyond = fitted.test(*(Hypothesis(fitted.model.span(*span)) for span in spans))
+    model = fitted.model
+    # Under no change the rest of time is null too, which makes the flips exact.
+    plane = Hypothesis(model.span("line", "time"), around(model.basis[model.span("line", "parabola")]))
+    terms = (Hypothesis(model.span(term)) for term in ("line", "parabola", "time"))
+    overall, linear, quadratic, beyond = fitted.test(
+        plane if fitted.compares_subjects else Hypothesis(model.span("line", "parabola")), *terms
+    )
     explained = _explained(linear.stat, quadratic.stat, (beyond.stat - 1) * fitted.model.rank("time"))
     pval = np.where(np.isnan(quadratic.pval), np.nan, overall.pval)
     return QuadraticTests(

@@ -1,4 +1,3 @@
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -71,9 +70,7 @@ def compare_groups(
     design = whole.samples(whole.overlapping)
 
     def compute(task: Task) -> Outcome:
-        fitted = replace(task, population=task.population.samples(whole.overlapping)).fit(
-            design.model, moderate, group=design.group
-        )
+        fitted = task.fit(design.model, moderate, group=design.group, kept=whole.overlapping)
         overall, level, course = task.pick(group_tests(fitted, design))
         found, padj = task.pick(group_differences(fitted, design, confidence)), task.adjust(overall.pval)
         columns: dict[str, Any] = {"pval_any": overall.pval, "padj_any": padj}
