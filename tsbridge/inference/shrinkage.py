@@ -24,11 +24,11 @@ FULL_GENES = 300
 """Fewer genes than this are shrunk in proportion less."""
 OWN_CHANCE = 1e-4
 """That a gene is like no other, and so keeps its own course."""
-N_ROUNDS = 4
+N_ROUNDS = 3
 """Of EM. Genes move together, so further rounds learn more of the noise than of the courses."""
 _EXACT = 1e12
 """Past this a gene has next to no noise."""
-_N_SIZES, _MOST_GENES = 3, 3000
+_N_SIZES, _MOST_GENES = 2, 3000
 
 
 @dataclass(frozen=True)

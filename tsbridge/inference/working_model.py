@@ -10,7 +10,7 @@ from tsbridge.linear.algebra import membership
 from tsbridge.linear.least_squares import Fit, map_fits, sum_fits
 from tsbridge.linear.model import LinearModel
 
-NOISY_SAMPLE = (2.0, 3.0)
+NOISY_SAMPLE = (2.5, 3.5)
 NOISY_GROUP = (1.1, 1.3)
 """Ratios of variance to the typical one: no weight is changed up to the first, and it is exact from the second."""
 STANDARD_ERRORS = 3

@@ -4,14 +4,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from tsbridge._types import Floats
 from tsbridge.curves.responses import responses
-from tsbridge.inference.estimates import Estimates
 from tsbridge.inference.pooled_fit import Hypothesis, PooledFit, Test
 from tsbridge.inference.shrinkage import shrink
 from tsbridge.linear.groups import GroupDesign
 
-from .description import LEVEL, Description, Means, describe, within_intervals
+from .description import Description, Means, describe, with_intervals
 
 LEVEL_SHARE = 1 / 3
 """The weight of a constant offset among the ways in which groups may differ."""
@@ -57,15 +55,11 @@ def group_differences(fitted: PooledFit, design: GroupDesign, confidence: float)
     for group in range(1, design.n_groups):
         own_rows = slice(start + (group - 1) * len(times), start + group * len(times))
         own = found.columns(own_rows)
-        shrunk = within_intervals(shrink(fitted, contrasts[own_rows], own, variance), own).mean
-        plain.append(within_intervals(own.value, own, confidence))
+        shrunk = shrink(fitted, contrasts[own_rows], own, variance)
+        plain.append(with_intervals(own.value, own, confidence))
         descriptions.append(describe(replace(own, value=shrunk), times))
         moves[group][:, compared] = np.nan_to_num(shrunk - own.value)
     moves -= moves.mean(axis=0)
-    means = [_moved(found.columns(slice(group * n, (group + 1) * n)), move) for group, move in enumerate(moves)]
+    each = (found.columns(slice(group * n, (group + 1) * n)) for group in range(design.n_groups))
+    means = [with_intervals(own.value + move, own) for own, move in zip(each, moves, strict=True)]
     return Differences(tuple(plain), tuple(descriptions), tuple(means))
-
-
-def _moved(plain: Estimates, move: Floats) -> Means:
-    mean, margin = plain.value + move, plain.margin(LEVEL)
-    return Means(mean, np.minimum(plain.value - margin, mean), np.maximum(plain.value + margin, mean))

@@ -1,7 +1,7 @@
 """What happened to a gene: its shrunken means, and the size, time and shape of its change.
 
-An interval is that of the plain estimate, so it covers for weak and strong genes alike. The shrunken mean is
-kept inside it.
+An interval is that of the plain estimate, so it covers for weak and strong genes alike. In the rare case
+that the shrunken mean lies outside, the interval is stretched to it.
 """
 
 from dataclasses import dataclass, replace
@@ -46,7 +46,7 @@ def describe_course(fitted: PooledFit, means: Floats, times: Floats) -> tuple[Me
     plain, changes = found.columns(slice(n)), found.columns(slice(n, None))
     moved = shrink(fitted, steps, changes, fitted.parallel().residual().variance) - changes.value
     moved = np.pad(np.nan_to_num(moved), [(0, 0), (1, 0)])
-    shrunk = within_intervals(plain.value + moved - moved.mean(axis=1, keepdims=True), plain)
+    shrunk = with_intervals(plain.value + moved - moved.mean(axis=1, keepdims=True), plain)
     genes, first = np.arange(len(moved)), np.isnan(plain.value).argmin(axis=1)
     se, df = (np.pad(part, [(0, 0), (1, 0)], mode="edge") for part in (changes.se, changes.df))
     late = first > 0
@@ -55,10 +55,9 @@ def describe_course(fitted: PooledFit, means: Floats, times: Floats) -> tuple[Me
     return shrunk, describe(replace(plain, value=change, se=se, df=df), times)
 
 
-def within_intervals(shrunk: Floats, plain: Estimates, level: float = LEVEL) -> Means:
+def with_intervals(shrunk: Floats, plain: Estimates, level: float = LEVEL) -> Means:
     margin = plain.margin(level)
-    lower, upper = plain.value - margin, plain.value + margin
-    return Means(np.where(np.isnan(margin), shrunk, shrunk.clip(lower, upper)), lower, upper)
+    return Means(shrunk, np.minimum(plain.value - margin, shrunk), np.maximum(plain.value + margin, shrunk))
 
 
 def describe(change: Estimates, times: Floats) -> Description:
