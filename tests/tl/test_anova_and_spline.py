@@ -19,7 +19,11 @@ def study():
 @pytest.mark.r
 def test_anova_equals_r(study):
     code = "t(apply(y, 2, function(y) unlist(anova(lm(y ~ obs$age + factor(obs$time)))[2, 4:5])))"
-    assert_allclose(analysed("anova", study)[["stat", "pval"]], ask_r(code, y=study.X, obs=study.obs), rtol=1e-8)
+    assert_allclose(
+        analysed("anova", study, moderate=False)[["stat", "pval"]],
+        ask_r(code, y=study.X, obs=study.obs),
+        rtol=1e-8,
+    )
 
 
 @pytest.mark.r("qvalue")

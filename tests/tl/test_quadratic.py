@@ -10,6 +10,7 @@ from tests.helpers import analysed, ask_r, assert_null_ratios, make_adata
 
 TIMES = np.repeat([0, 2, 8, 16, 48.0], 3)
 PAPER = {"alpha0": 0.01, "adjust": None, "moderate": False, "time_transform": "log1p"}
+LINEAR = {"time_transform": None, "other": False}
 
 LM = """
 t(sapply(seq_len(ncol(y)), function(g) {
@@ -42,7 +43,7 @@ def test_equals_lm_and_anova(awkward):
         covariates = {"age": rng.normal(50, 9, 15), "batch": list("abc") * 5}
     adata = make_adata(y, TIMES, **covariates)
     adata.layers["w"] = weights
-    found = analysed("quadratic", adata, moderate=False, weights="w" if awkward else None)
+    found = analysed("quadratic", adata, moderate=False, **LINEAR, weights="w" if awkward else None)
     wanted = ask_r(LM, y=y, w=weights, obs=adata.obs).set_index(found.index)
     for column in ("pval", "pval_linear", "pval_quadratic", "pval_lack_of_fit"):
         assert_allclose(found[column], wanted[column], rtol=1e-8)
@@ -65,7 +66,7 @@ def test_moderated_equals_limma(case):
     adata = make_adata(y, TIMES)
     if case == "trend":
         adata.uns["tsbridge"]["scale"] = {"scale": "counts"}
-    found = analysed("quadratic", adata)
+    found = analysed("quadratic", adata, **LINEAR)
     code = f"""
     fit <- limma::eBayes(limma::lmFit(t(y), cbind(1, poly(obs$time, 2))), trend = {int(case == "trend")} == 1)
     top <- limma::topTable(fit, coef = 2:3, number = Inf, sort.by = "none")
@@ -78,7 +79,7 @@ def test_moderated_equals_limma(case):
 @pytest.mark.r("lme4")
 def test_coefficients_with_subjects_are_lme4s():
     adata = tsb.datasets.simulate(12, missed=0.3, changing=0.5, sd_subject=0.5)
-    found = analysed("quadratic", adata, alpha1=1)
+    found = analysed("quadratic", adata, alpha1=1, **LINEAR)
     code = """
     t(apply(y, 2, function(y) lme4::fixef(lme4::lmer(y ~ time + I(time^2) + (1 | subject), cbind(obs, y = y)))))
     """
@@ -102,11 +103,12 @@ def test_the_papers_null_simulation():
         assert share == pytest.approx(1 / 12 if pattern.startswith("QL") else 1 / 6, abs=0.025)
 
 
-def test_a_spike_called_flat_shows_as_lack_of_fit():
+def test_a_spike_that_the_parabola_misses_is_other_except_in_the_papers_run():
     time = np.arange(9.0).repeat(3)
     y = np.random.default_rng(4).normal(0, 0.2, (27, 1)) + 3 * (time == 2)[:, None]
     found = analysed("quadratic", make_adata(y, time)).iloc[0]
-    assert found["pattern"] == "FLAT"
+    assert found["pattern"] == "OTHER" and found["pval"] > 0.05
+    assert analysed("quadratic", make_adata(y, time), **PAPER)["pattern"].iloc[0] == "FLAT"
     assert found["pval_lack_of_fit"] < 1e-8
 
 
@@ -118,14 +120,17 @@ def test_unit_and_order_do_not_matter(transform, unit, cohort, seed):
     changed.obs["time"] *= unit
     columns = ["pval", "pval_linear", "pval_quadratic", "pval_lack_of_fit", "pattern"]
     one, other = (analysed("quadratic", each, time_transform=transform)[columns] for each in (adata, changed))
-    pd.testing.assert_frame_equal(one, other.loc[one.index], rtol=1e-6)
+    # Flips are in single precision.
+    pd.testing.assert_frame_equal(one, other.loc[one.index], rtol=1e-3 if cohort else 1e-6)
 
 
 def test_westfall_young_agrees_with_permutation():
     rng = np.random.default_rng(5)
     y = rng.normal(size=(15, 40)) + 1.5 * rng.normal(size=(15, 4)).repeat(10, axis=1)
     y[:, :6] += TIMES[:, None] / 48 * np.linspace(2, 7, 6)
-    found = analysed("quadratic", make_adata(y, TIMES), moderate=False, adjust="westfall_young", n_draws=20_000)
+    found = analysed(
+        "quadratic", make_adata(y, TIMES), moderate=False, adjust="westfall_young", n_draws=20_000, **LINEAR
+    )
     plane, unit = np.linalg.qr(np.vander(TIMES, 3, increasing=True))[0][:, 1:], y - y.mean(axis=0)
     unit /= np.linalg.norm(unit, axis=0)
     explained = ((plane.T @ unit) ** 2).sum(axis=0)
@@ -154,7 +159,7 @@ def test_the_bootstrap_holds_on_skewed_noise_and_finds_change():
 def test_bands_cover_the_true_curve():
     truth = 5 + 0.2 * TIMES - 0.004 * TIMES**2
     adata = make_adata(truth[:, None] + np.random.default_rng(8).normal(0, 0.2, (15, 4000)), TIMES)
-    tsb.tl.quadratic(adata)
+    tsb.tl.quadratic(adata, **LINEAR)
     band = tsb.get.curves(adata, "quadratic", genes=list(adata.var_names), times=[16.0])
     assert ((band["lower"] < truth[9]) & (truth[9] < band["upper"])).mean() == pytest.approx(0.95, abs=0.015)
 

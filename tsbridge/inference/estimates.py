@@ -23,12 +23,14 @@ class Estimates:
     df: Floats
     unscaled: Floats
     """The variance that a residual variance of 1 would give."""
+    residual_variance: Floats
+    """Each gene's, moderated."""
     pools: list[NullPool] | None = None
     """For each contrast, what takes the place of the t distribution."""
 
     def columns(self, some: slice) -> "Estimates":
-        parts = (part[:, some] for part in (self.value, self.se, self.df, self.unscaled))
-        return Estimates(*parts, pools=self.pools and self.pools[some])
+        value, se, df, unscaled = (part[:, some] for part in (self.value, self.se, self.df, self.unscaled))
+        return Estimates(value, se, df, unscaled, self.residual_variance, self.pools and self.pools[some])
 
     @np.errstate(divide="ignore", invalid="ignore")
     def pvalues(self, min_change: float = 0) -> Floats:

@@ -49,7 +49,7 @@ def _departure(
     total = np.einsum("gk,gk->g", np.einsum("gkl,gl->gk", outside, effects), effects)
     if expected is None:
         return total, d, fit.variance, fit.df, np.ones(len(d))
-    scores = by_subject(fit.model, fit.axes[:, columns], fit.residuals).transpose(1, 0, 2)
+    scores = by_subject(fit.model, fit.axes[:, columns], fit.residuals)
     scatter = scores.mT @ scores @ outside
     seen, share = np.einsum("gkk->g", scatter), outside.reshape(len(d), -1) @ expected.ravel() / d
     n_df = share / (1 - share)

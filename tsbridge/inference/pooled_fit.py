@@ -22,7 +22,9 @@ from .subject_test import SubjectTest, orthonormal_rows
 from .tails import f_tail
 from .working_model import with_sample_weights, with_subject_ratios
 
-LEAST_DRAWS, DRAWS_PER_GENE, MOST_DRAWS = 60_000, 10, 300_000
+LEAST_DRAWS, DRAWS_PER_GENE, MOST_DRAWS = 60_000, 6, 300_000
+SAME_CURVE = 0.97
+"""The squared correlation above which two candidates are one."""
 _ANGLES = np.linspace(0, np.pi, 8, endpoint=False)
 
 
@@ -110,6 +112,13 @@ class PooledFit:
             found.append(Test(np.where(np.isfinite(stat), pval, np.nan), stat, info))
         return found
 
+    def rough_pvalues(self, hypothesis: Hypothesis) -> Floats:
+        """Without flips, for telling the genes that plainly respond."""
+        test = self._subject_test(hypothesis)
+        if test is None:
+            return self.test(hypothesis)[0].pval
+        return np.exp(-map_fits(self.genes, self.model, _evidence, test, PerGene(self.pooling.abundance)))
+
     def estimates(self, contrasts: Floats, *, flip: bool = False) -> Estimates:
         """Contrasts with their standard errors. With subjects, `flip` calibrates their p-values and intervals."""
         test, pools = None, None
@@ -120,10 +129,10 @@ class PooledFit:
         (variance, df), (value, unscaled, *own) = self._ask(
             _residual, partial(_estimate_block, contrasts, test), label="estimating"
         )
+        residual = self.pooling.squeeze(variance, df)
         if test is None:
-            residual = self.pooling.squeeze(variance, df)
             own = [residual.variance[:, None], np.broadcast_to(_capped(residual, df)[:, None], value.shape)]
-        return Estimates(value, np.sqrt(unscaled * own[0]), own[1], unscaled, pools)
+        return Estimates(value, np.sqrt(unscaled * own[0]), own[1], unscaled, residual.variance, pools)
 
     def _ask(self, *questions: Callable[..., Any], label: str) -> tuple[Any, ...]:
         return map_fits(self.genes, self.model, _ask_all, questions, PerGene(self.pooling.abundance), label=label)
@@ -137,7 +146,7 @@ class PooledFit:
         if hypothesis.curves is not None and k > hypothesis.curves.shape[1]:
             rows = self.in_effects(hypothesis.curves, hypothesis.columns)
             chances = np.ones(len(rows)) if hypothesis.chances is None else hypothesis.chances
-            rows, chances = rows[rows.any(axis=(1, 2))], chances[rows.any(axis=(1, 2))]
+            rows, chances = _distinct(rows, chances)
         elif k == 2:
             rows, chances = around(np.eye(2)), np.ones(len(_ANGLES))
         test = self._learn(Directions.of(self.model, rows, hypothesis.columns), chances / chances.sum())
@@ -156,6 +165,17 @@ class PooledFit:
         return test.null_pools(*self.pooling.draw(self.genes, n_draws // n_flips + 100), self.model, n_flips)
 
 
+def _distinct(rows: Floats, chances: Floats) -> tuple[Floats, Floats]:
+    """Few times cannot tell similar curves apart, and the first of them stands for the rest."""
+    flat, kept, merged = rows.reshape(-1, rows.shape[2]), [], np.zeros(len(rows))
+    alike = ((flat @ flat.T) ** 2).reshape(*rows.shape[:2] * 2).sum(axis=(1, 3))
+    for candidate in np.flatnonzero(np.diagonal(alike) > 0.5):
+        twins = [other for other in kept if alike[candidate, other] > SAME_CURVE * alike[candidate, candidate]]
+        kept += [] if twins else [candidate]
+        merged[twins[0] if twins else candidate] += chances[candidate]
+    return rows[kept], merged[kept]
+
+
 def around(plane: Floats) -> Floats:
     """Candidates all round the plane of two orthonormal rows."""
     return (np.column_stack([np.cos(_ANGLES), np.sin(_ANGLES)]) @ plane)[:, None]
@@ -172,6 +192,10 @@ def _ask_all(fit: Fit, questions: Sequence[Callable[..., Any]], abundance: Float
 
 def _residual(fit: Fit, _: Floats | None = None) -> tuple[Floats, Floats]:
     return fit.variance, fit.df
+
+
+def _evidence(fit: Fit, test: SubjectTest, abundance: Floats | None) -> Floats:
+    return test.evidence(test.statistics(fit, abundance))[:, 0]
 
 
 def _test_block(

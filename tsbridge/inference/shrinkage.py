@@ -5,6 +5,7 @@ mean 0, learned from all genes by EM, and the estimate is the posterior mean (as
 doi:10.1038/s41588-018-0268-8).
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -17,7 +18,7 @@ from tsbridge.linear.least_squares import Fit, squares, sum_fits, typical_fit
 
 from .estimates import Estimates
 from .pooled_fit import PooledFit
-from .subject_scores import by_subject
+from .subject_scores import score_scatter
 from .subject_test import blended
 
 FULL_GENES = 300
@@ -67,39 +68,43 @@ class Mixture:
         return (self.log_chances - np.log(self.variances).sum(axis=1) / 2)[:, None] - distance / 2
 
 
-def shrink(fitted: PooledFit, contrasts: Floats, found: Estimates, variance: Floats) -> Floats:
-    """Genes x contrasts, which are 0 for a gene that does nothing. A gene that lacks one is not shrunk.
+def shrink(fitted: PooledFit, courses: Sequence[Floats], found: Sequence[Estimates]) -> list[Floats]:
+    """For each set of contrasts that are 0 for a gene that does nothing, genes x contrasts.
 
-    `variance` is each gene's moderated residual variance.
+    A gene that lacks one of a set is not shrunk in that set.
     """
-    known = ~np.isnan(contrasts).any(axis=1)
-    value, shrunk = found.value[:, known], found.value.copy()
-    if not (fitted.pooling.moderate and known.any()):
+    if not fitted.pooling.moderate:
+        return [own.value for own in found]
+    fit, scatter = typical_fit(fitted.model), None
+    if fitted.compares_subjects:
+        scatter = sum_fits(fitted.sample, fitted.model, _scatter)
+    return [_shrunk(fitted, fit.loadings(rows)[0], own, scatter) for rows, own in zip(courses, found, strict=True)]
+
+
+def _shrunk(fitted: PooledFit, loadings: Floats, found: Estimates, scatter: Floats | None) -> Floats:
+    known, shrunk = squares(loadings) > 0, found.value.copy()
+    if not known.any():
         return shrunk
-    loadings = typical_fit(fitted.model).loadings(contrasts[known])[0]
-    root = _noise_root(fitted, loadings)
-    scale = np.sqrt(variance * (found.unscaled[:, known] / squares(loadings)).mean(axis=1))[:, None]
-    x = value @ np.linalg.pinv(root).T / scale
+    root = _noise_root(loadings[known], scatter)
+    scale = np.sqrt(found.residual_variance * (found.unscaled[:, known] / squares(loadings[known])).mean(axis=1))
+    x = found.value[:, known] @ np.linalg.pinv(root).T / scale[:, None]
     whole = squares(x) < _EXACT
     learning = fitted.pooling.order[whole[fitted.pooling.order]][:_MOST_GENES]
     if len(learning):
         mixture = Mixture.fit(x[np.sort(learning)])
         target = fitted.genes.select(whole).map_summaries(mixture.posterior_means, PerGene(x[whole]))
         step = (target - x[whole]) * min(len(learning) / FULL_GENES, 1)
-        shrunk[np.ix_(whole, known)] += step @ root.T * scale[whole]
+        shrunk[np.ix_(whole, known)] += step @ root.T * scale[whole, None]
     return shrunk
 
 
-def _noise_root(fitted: PooledFit, loadings: Floats) -> Floats:
+def _noise_root(loadings: Floats, scatter: Floats | None) -> Floats:
     """Contrasts x dimensions: a square root of their covariance in a typical gene, up to its scale."""
     left, strength, right = np.linalg.svd(loadings, full_matrices=False)
     real = strength > 1e-8 * strength[0]
     root = (left * strength)[:, real]
-    if not fitted.compares_subjects:
-        return root
-    return root @ np.linalg.cholesky(blended(sum_fits(fitted.sample, fitted.model, _scatter, right[real])))
+    return root if scatter is None else root @ np.linalg.cholesky(blended(right[real] @ scatter @ right[real].T))
 
 
-def _scatter(fit: Fit, rows: Floats) -> Floats:
-    scores = by_subject(fit.model, rows @ fit.axes, fit.residuals / np.sqrt(fit.rss)[:, None])
-    return np.tensordot(scores, scores, ((0, 1), (0, 1)))
+def _scatter(fit: Fit) -> Floats:
+    return score_scatter(fit, slice(None), fit.residuals / np.sqrt(fit.rss)[:, None])

@@ -19,6 +19,7 @@ TAIL = 50
 """Beyond this many of the largest draws, the tail is exponential."""
 FULL_GENES, FULL_DRAWS = 200, 1000
 """A pool serves alone from this many genes and draws. A smaller one is blended with a parametric p-value."""
+_N_NODES = 1000
 RESPONDS = 0.05
 """The false discovery rate at which a gene is taken to respond."""
 
@@ -49,7 +50,9 @@ class NullPool:
         if not tail:
             return np.where(np.isnan(seen), np.nan, 1.0) if parametric is None else parametric
         edge = self.draws[-tail - 1]
-        inside = (n + 0.5 - np.interp(seen, self.draws, np.arange(n) + 0.5)) / (n + 1)
+        # Every draw in the tail, and fewer and fewer below it.
+        ranks = np.unique(np.geomspace(1, n, _N_NODES).astype(np.intp))[::-1]
+        inside = np.interp(seen, self.draws[-ranks], ranks / (n + 1))
         slope = max(self.draws[-tail:].mean() - edge, 1)
         pval = np.where(seen > edge, (tail + 1) / (n + 1) * np.exp(-np.maximum(seen - edge, 0) / slope), inside)
         pval = np.maximum(pval, 1e-300)

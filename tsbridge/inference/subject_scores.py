@@ -16,7 +16,8 @@ from typing import Self
 
 import numpy as np
 
-from tsbridge._types import Floats
+from tsbridge._compile import kernel
+from tsbridge._types import Floats, Ints
 from tsbridge.linear.least_squares import Fit, product, squares, typical_fit
 from tsbridge.linear.model import LinearModel
 
@@ -39,7 +40,7 @@ class Directions:
     @classmethod
     def of(cls, model: LinearModel, rows: Floats, tested: slice | None) -> Self:
         fit = typical_fit(model)
-        curves = np.nan_to_num(_curves(fit, rows, tested)[0][0]).reshape(*rows.shape[:2], -1)
+        curves = np.nan_to_num(_curves(fit, rows, tested)[0][0].T).reshape(*rows.shape[:2], -1)
         ranks, free = np.empty((2, len(model.subjects), len(rows)))
         for subject, own in enumerate(model.subjects):
             overlap = curves[..., own].mT @ curves[..., own]
@@ -56,7 +57,7 @@ class Directions:
     def flipped_variance(self, model: LinearModel, signs: Floats) -> tuple[Floats, Floats]:
         """Flips x directions: how much of a flipped direction the other terms leave, and how much is itself."""
         fit = typical_fit(model)
-        curves, others = np.nan_to_num(_curves(fit, self.rows, self.tested)[0][0]), _other_axes(fit, self.tested)
+        curves, others = np.nan_to_num(_curves(fit, self.rows, self.tested)[0][0].T), _other_axes(fit, self.tested)
         by_sample, shape = signs[:, model.subject], (len(signs), *self.rows.shape[:2])
         size = np.maximum(squares(curves).reshape(shape[1:]).sum(axis=1), 1e-100)
         fitted = np.array([squares((curves * own) @ others.T) for own in by_sample]).reshape(shape).sum(axis=2)
@@ -80,29 +81,46 @@ class Scores:
     """1 / Greenhouse and Geisser's epsilon, for a subject who shows several dimensions."""
 
 
-def subject_scores(fit: Fit, directions: Directions) -> tuple[Scores, Floats]:
-    """Also returns the scores themselves, as subjects x genes x directions x dimensions."""
-    (n_directions, d), subjects = directions.rows.shape[:2], fit.model.subjects
-    curves, effects = _curves(fit, directions.rows, directions.tested)
-    residuals = fit.residuals if directions.tested is None else with_effects(fit, directions.tested)
-    scores = by_subject(fit.model, curves, residuals).reshape(len(subjects), len(residuals), n_directions, d)
-    shares = np.array([squares(curves[..., own]) for own in subjects]).reshape(len(subjects), -1, n_directions, d)
-    shares = shares.sum(axis=3) + 1e-100
-    if directions.tested is None:
-        scores += (shares * effects)[..., None]
-    size = shares.sum(axis=0)
-    floored = np.maximum(shares, LEAST_SHARE * (shares**2).sum(axis=0) / size)
-    present, ranks = np.where(size > 1e-9, shares / floored, 0), directions.ranks[:, None]
-    counted = (present * shares).sum(axis=0) / size
-    df = (ranks * directions.free[:, None] * present).sum(axis=0) - counted * d
-    lengths = scores[..., 0] ** 2 if d == 1 else squares(scores)
-    total = np.einsum("sgc,sgc->gc", lengths, np.broadcast_to(ranks / floored, lengths.shape))
-    rescaling = np.where(size > 1e-9, d / size, 0)
-    effect = squares(effects.reshape(-1, n_directions, d)) * rescaling
-    if (np.abs(rescaling - 1) > 1e-9).any():
-        scores *= np.sqrt(rescaling)[..., None]
-    unevenness = _unevenness(scores, lengths * rescaling) if directions.ranks.mean() > 1.5 else np.ones(1)
-    return Scores(*np.broadcast_arrays(effect, total, counted, np.maximum(df, 0), unevenness)), scores
+def subject_scores(fit: Fit, directions: Directions) -> Scores:
+    (n_directions, d), tested, ends = directions.rows.shape[:2], directions.tested, fit.model.subject_ends
+    curves, effects = _curves(fit, directions.rows, tested)
+    residuals = fit.residuals if tested is None else with_effects(fit, tested)
+    lengths, shares = (np.empty((len(own), len(ends), n_directions)) for own in (residuals, curves))
+    _fill_sums(curves, residuals, ends, True, lengths)
+    _fill_sums(curves * curves, np.ones(curves.shape[:2]), ends, False, shares)
+    size = np.einsum("gsc->gc", shares) + 1e-100
+    least = LEAST_SHARE * _over_subjects(shares, shares) / size + 1e-100
+    weights = np.where(size > 1e-9, 1.0, 0.0)[:, None] / np.maximum(shares, least[:, None])
+    present = shares * weights
+    counted = _over_subjects(present, shares) / size
+    df = _over_subjects(present, (directions.ranks * directions.free)[None]) - counted * d
+    effect = squares(effects.reshape(-1, n_directions, d)) * np.where(size > 1e-9, d / size, 0)
+    total = _over_subjects(lengths, weights * directions.ranks) + (counted * effect if tested is None else 0)
+    unevenness = np.ones(1)
+    if directions.ranks.mean() > 1.5:
+        unevenness = _unevenness(by_subject(fit.model, curves.mT, residuals).reshape(*lengths.shape, d), lengths)
+    return Scores(*np.broadcast_arrays(effect, total, counted, np.maximum(df, 0), unevenness))
+
+
+def flippable_scores(fit: Fit, directions: Directions) -> Floats:
+    """Genes x subjects x the tested effects, or x the contrasts: what sums to each over the subjects."""
+    if directions.tested is not None:
+        return by_subject(fit.model, fit.axes[:, directions.tested], with_effects(fit, directions.tested))
+    curves, effects = _curves(fit, directions.rows, None)
+    shares = by_subject(fit.model, curves.mT**2, np.ones(curves.shape[:2]))
+    return by_subject(fit.model, curves.mT, fit.residuals) + shares * effects[:, None]
+
+
+def score_scatter(fit: Fit, columns: slice, residuals: Floats) -> Floats:
+    """The sum, over genes and subjects, of the outer products of the scores for these columns."""
+    axes = fit.axes[:, columns]
+    if len(axes) == 1:
+        return np.sum(
+            [axes[0, :, s] @ (residuals[:, s].T @ residuals[:, s]) @ axes[0, :, s].T for s in fit.model.subjects],
+            axis=0,
+        )
+    scores = by_subject(fit.model, axes, residuals)
+    return np.tensordot(scores, scores, ((0, 1), (0, 1)))
 
 
 def with_effects(fit: Fit, columns: slice) -> Floats:
@@ -111,21 +129,48 @@ def with_effects(fit: Fit, columns: slice) -> Floats:
 
 
 def by_subject(model: LinearModel, curves: Floats, residuals: Floats) -> Floats:
-    """Subjects x genes x curves: each subject's part of the products of curves and residuals."""
-    scores = np.empty((len(model.subjects), len(residuals), curves.shape[1]))
-    for subject, own in enumerate(model.subjects):
-        scores[subject] = product(curves[..., own], residuals[:, own])
+    """Genes x subjects x curves: each subject's part of the products of curves and residuals."""
+    scores = np.empty((len(residuals), len(model.subject_ends), curves.shape[1]))
+    _fill_sums(np.ascontiguousarray(curves.mT), np.ascontiguousarray(residuals), model.subject_ends, False, scores)
     return scores
 
 
 def _curves(fit: Fit, rows: Floats, tested: slice | None) -> tuple[Floats, Floats]:
-    """Each dimension of each direction as whitened samples, and the effect along it."""
+    """Genes x samples x each dimension of each direction, whitened; and the effects along them."""
     flat = rows.reshape(-1, rows.shape[2])
     if tested is not None:
-        return flat @ fit.axes[:, tested], fit.effects[:, tested] @ flat.T
+        return fit.axes[:, tested].mT @ flat.T, fit.effects[:, tested] @ flat.T
     loadings = fit.loadings(flat)
     loadings /= np.sqrt(np.maximum(squares(loadings), 1e-300))[..., None]
-    return loadings @ fit.axes[:, : flat.shape[1]], fit.estimate(loadings)
+    return fit.axes[:, : flat.shape[1]].mT @ loadings.mT, fit.estimate(loadings)
+
+
+def _over_subjects(first: Floats, second: Floats) -> Floats:
+    return np.einsum("gsc,gsc->gc", *np.broadcast_arrays(first, second))
+
+
+@kernel
+def _fill_sums(curves: Floats, residuals: Floats, ends: Ints, squared: bool, out: Floats) -> None:
+    """Each subject's sums of products, or their squares, added over the dimensions of each direction."""
+    n_curves, n_directions = curves.shape[2], out.shape[2]
+    sums, d = np.empty(n_curves), n_curves // max(n_directions, 1)
+    for gene in range(len(out)):
+        own, start = curves[min(gene, len(curves) - 1)], 0
+        for subject in range(len(ends)):
+            for curve in range(n_curves):
+                sums[curve] = 0.0
+            for sample in range(start, ends[subject]):
+                residual = residuals[gene, sample]
+                for curve in range(n_curves):
+                    sums[curve] += own[sample, curve] * residual
+            start = ends[subject]
+            for curve in range(n_curves if squared else 0):
+                sums[curve] *= sums[curve]
+            for direction in range(n_directions):
+                out[gene, subject, direction] = sums[direction * d]
+            for dimension in range(1, d):
+                for direction in range(n_directions):
+                    out[gene, subject, direction] += sums[direction * d + dimension]
 
 
 def _other_axes(fit: Fit, tested: slice | None) -> Floats:
@@ -138,8 +183,8 @@ def _other_axes(fit: Fit, tested: slice | None) -> Floats:
 
 def _unevenness(scores: Floats, lengths: Floats) -> Floats:
     """From products of different subjects, which are unbiased however few the subjects."""
-    stacked, d = scores.transpose(1, 2, 0, 3), scores.shape[3]
-    gram = stacked @ stacked.mT if len(scores) < d else stacked.mT @ stacked
-    own = (lengths**2).sum(axis=0)
+    stacked, d = scores.transpose(0, 2, 1, 3), scores.shape[3]
+    gram = stacked @ stacked.mT if scores.shape[1] < d else stacked.mT @ stacked
+    own = (lengths**2).sum(axis=1)
     across = np.einsum("gcij,gcij->gc", gram, gram) - own
-    return np.clip(d * across / np.maximum(lengths.sum(axis=0) ** 2 - own, 1e-300), 1, d)
+    return np.clip(d * across / np.maximum(lengths.sum(axis=1) ** 2 - own, 1e-300), 1, d)

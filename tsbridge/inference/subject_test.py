@@ -23,7 +23,7 @@ from tsbridge.linear.model import LinearModel
 from .fdr import benjamini_hochberg
 from .moderation import Prior, column_priors
 from .sign_flips import RESPONDS, NullPool, sign_patterns
-from .subject_scores import Directions, Scores, by_subject, subject_scores, with_effects
+from .subject_scores import Directions, Scores, flippable_scores, score_scatter, subject_scores, with_effects
 from .tails import f_tail
 
 LEARNED_SHARE = 0.7
@@ -31,7 +31,7 @@ LEARNED_SHARE = 0.7
 FAIR_FLIP = 0.9
 """A flip that the other terms absorb more of would pit one or two subjects against the rest."""
 _ENDLESS_DF = 1e4
-_VALUES_AT_ONCE = 100_000
+_VALUES_AT_ONCE = 50_000
 
 
 @dataclass(frozen=True)
@@ -92,7 +92,12 @@ class SubjectTest:
         return test._with_prior(seen, responds)
 
     def statistics(self, fit: Fit, abundance: Floats | None) -> Statistics:
-        return self._statistics(fit, abundance)[0]
+        scores, tested = subject_scores(fit, self.directions), self.directions.tested
+        residual = self.residual.squeeze(fit.variance, fit.df, abundance)
+        unit = residual.variance[:, None]
+        scores = replace(scores, effect=scores.effect / unit, total=scores.total / unit)
+        whole = scores.effect if tested is None else squares(fit.effects[:, tested])[:, None] / unit
+        return Statistics(scores, residual.variance, np.minimum(residual.df, _ENDLESS_DF)[:, None], whole)
 
     @np.errstate(divide="ignore", invalid="ignore")
     def variance(self, seen: Statistics) -> tuple[Floats, Floats]:
@@ -103,7 +108,9 @@ class SubjectTest:
     @np.errstate(divide="ignore", invalid="ignore")
     def evidence(self, seen: Statistics) -> Floats:
         """Genes x tests: B for one effect, or for each contrast."""
-        return self._combine(seen, seen.scores.effect / self._d / self.variance(seen)[0], self._df(seen))
+        return self._combine(
+            seen, seen.scores.effect / self._variance(seen.scores, seen.scores.effect, 1.0), self._df(seen)
+        )
 
     @np.errstate(divide="ignore", invalid="ignore")
     def parametric(self, seen: Statistics) -> Floats:
@@ -139,14 +146,6 @@ class SubjectTest:
     def _d(self) -> int:
         return self.directions.rows.shape[1]
 
-    def _statistics(self, fit: Fit, abundance: Floats | None) -> tuple[Statistics, Floats]:
-        scores, each = subject_scores(fit, self.directions)
-        residual, tested = self.residual.squeeze(fit.variance, fit.df, abundance), self.directions.tested
-        unit = residual.variance[:, None]
-        scores = replace(scores, effect=scores.effect / unit, total=scores.total / unit)
-        whole = scores.effect if tested is None else squares(fit.effects[:, tested])[:, None] / unit
-        return Statistics(scores, residual.variance, np.minimum(residual.df, _ENDLESS_DF)[:, None], whole), each
-
     @np.errstate(divide="ignore", invalid="ignore")
     def _with_prior(self, seen: Statistics, responds: Bools) -> Self:
         own = seen.scores
@@ -156,10 +155,11 @@ class SubjectTest:
         return replace(self, scale=scale, prior_df=prior_df)
 
     def _variance(self, own: Scores, effect: Floats, residual: Floats | float) -> Floats:
-        between = np.maximum(own.total - own.counted * effect, 1e-6 * own.total + 1e-20)
-        return (between + (self.prior_df * self.scale).astype(between.dtype) * residual) / (
-            own.df + self.prior_df.astype(between.dtype)
-        )
+        prior_df, scale = (part.astype(effect.dtype) for part in (self.prior_df, self.scale))
+        variance = np.maximum(own.total - own.counted * effect, 1e-6 * own.total + 1e-20)
+        variance += prior_df * scale * residual
+        variance /= own.df + prior_df
+        return variance
 
     def _df(self, seen: Statistics) -> Floats:
         """The prior's scale rests on s2, whose degrees of freedom already hold those of R."""
@@ -183,31 +183,41 @@ class SubjectTest:
     @np.errstate(divide="ignore", invalid="ignore", over="ignore")
     def _flip(self, fit: Fit, abundance: Floats | None, signs: Floats, left: Floats) -> tuple[Statistics, Floats]:
         """Also genes x flips x tests of B. A flip is a matrix product, in single precision."""
-        (seen, each), tested, single = self._statistics(fit, abundance), self.directions.tested, np.float32
-        root = np.sqrt(seen.variance)
-        each = (each / root[:, None, None]).astype(single)
+        seen, single, rows = self.statistics(fit, abundance), np.float32, self.directions.rows
+        each = (flippable_scores(fit, self.directions) / np.sqrt(seen.variance)[:, None, None]).astype(single)
+        each, along = each.transpose(1, 0, 2).copy(), rows.reshape(-1, rows.shape[2]).T.astype(single)
         own = Scores(*(np.asarray(part, dtype=single) for part in vars(seen.scores).values()))
         df, whole, residual_df = (part.astype(single) for part in (self._df(seen), seen.tested, seen.residual_df))
-        if tested is not None:
-            axes = by_subject(fit.model, fit.axes[:, tested], with_effects(fit, tested) / root[:, None]).astype(
-                single
-            )
+        stretch = np.ones(1, single)
+        if self.directions.tested is not None:  # a gene that lacks some effects has shorter directions
+            stretch = (
+                self._d / np.maximum(~fit.aliased[:, self.directions.tested] @ squares(rows.mT).T, 1e-9)
+            ).astype(single)
         flipped = np.empty((len(signs), *whole.shape), dtype=single)
-        step = max(_VALUES_AT_ONCE // max(each[0].size, 1), 1 if self._d == 1 else 8)
+        step = max(_VALUES_AT_ONCE // max(df.size, 1), 1)
         for some in (slice(start, start + step) for start in range(0, len(signs), step)):
-            pattern, kept = signs[some].astype(single), left[some, None].astype(single)
-            effect = rest = squares(np.tensordot(pattern, each, 1)) / kept
-            if tested is not None:
-                rest = squares(np.tensordot(pattern, axes, 1))[..., None] / kept.mean(axis=2, keepdims=True)
+            effects, kept = np.tensordot(signs[some].astype(single), each, 1), left[some, None].astype(single)
+            if self.directions.tested is None:
+                effect = rest = effects * effects / kept
+            else:
+                effect = np.square(effects @ along)
+                effect = effect if self._d == 1 else effect.reshape(*effect.shape[:2], -1, self._d).sum(axis=3)
+                effect *= stretch / kept
+                rest = squares(effects)[..., None] / kept.mean(axis=2, keepdims=True)
             residual = np.maximum(1 + (whole - rest) / residual_df, 0.01)
-            flipped[some] = self._combine(seen, effect / (self._d * self._variance(own, effect, residual)), df)
+            flipped[some] = self._combine(seen, effect / self._variance(own, effect, residual), df)
         return seen, flipped.transpose(1, 0, 2)
 
 
-def f_evidence(statistic: Floats, d: int, df: Floats) -> Floats:
-    """The signed log likelihood ratio of an F statistic: about -log p whatever the df, and far quicker."""
-    evidence = (df + d) / 2 * np.log1p((statistic - 1) * (d / (df + d))) - d / 2 * np.log(statistic + 1e-20)
-    return np.copysign(evidence, statistic - 1)
+def f_evidence(scaled: Floats, d: int, df: Floats) -> Floats:
+    """About -log p whatever the df, and far quicker, for d times an F statistic.
+
+    For d = 1 it is the exponent of the t distribution's tail, and otherwise the signed log likelihood ratio.
+    """
+    if d == 1:
+        return np.log(1 + scaled / df) * (df / 2)
+    evidence = (df + d) / 2 * np.log((df + scaled) / (df + d)) - d / 2 * np.log(scaled / d + 1e-20)
+    return np.copysign(evidence, scaled - d)
 
 
 def _null_variance(seen: Statistics, responds: Bools, directions: Directions) -> Floats:
@@ -219,8 +229,7 @@ def _null_variance(seen: Statistics, responds: Bools, directions: Directions) ->
 def _scatter(fit: Fit, tested: slice, responds: Bools, variance: Floats) -> Floats:
     """The sum of the subjects' outer products of scores."""
     residuals = np.where(responds, fit.residuals, with_effects(fit, tested))
-    scores = by_subject(fit.model, fit.axes[:, tested], np.nan_to_num(residuals / np.sqrt(variance)))
-    return np.tensordot(scores, scores, ((0, 1), (0, 1)))
+    return score_scatter(fit, tested, np.nan_to_num(residuals / np.sqrt(variance)))
 
 
 def blended(scatter: Floats) -> Floats:

@@ -175,37 +175,34 @@ def _axes(root: Floats, model: LinearModel) -> tuple[Floats, Floats, Bools]:
 
 def _whiten(rows: Floats, root: Floats, model: LinearModel) -> Floats:
     """Genes x rows x samples, times the inverse root of the covariance 1 / weights + sum of ratio x Z Z'."""
-    rows = np.multiply(rows, root[:, None], order="C")
-    ones = root[:, None].copy()
+    rows, ones = np.multiply(rows, root[:, None], order="C"), root.copy()
     for codes, ratio in zip(model.intercepts, model.ratios, strict=True):
         if ratio:
-            before = ones[:, 0].copy()
-            _shrink_means(rows, before, codes, ratio)
-            _shrink_means(ones, before, codes, ratio)
+            _shrink_means(
+                rows, ones, np.argsort(codes, kind="stable").astype(np.uintp), np.cumsum(np.bincount(codes)), ratio
+            )
     return rows
 
 
 @kernel
-def _shrink_means(rows: Floats, ones: Floats, codes: Ints, ratio: float) -> None:
-    """Take off the part of each unit's mean that its random intercept accounts for."""
-    share, total = np.empty(len(codes)), np.empty(len(codes))
-    n_units = 0
-    for sample in range(len(codes)):
-        n_units = max(n_units, codes[sample] + 1)
+def _shrink_means(rows: Floats, ones: Floats, members: Ints, ends: Ints, ratio: float) -> None:
+    """Take off the part of each unit's mean that its random intercept accounts for, from `ones` too."""
     for gene in range(len(rows)):
-        for unit in range(n_units):
-            share[unit] = 1e-300
-        for sample in range(len(codes)):
-            share[codes[sample]] += ones[gene, sample] ** 2
-        for unit in range(n_units):
-            share[unit] = (1 - 1 / np.sqrt(1 + ratio * share[unit])) / share[unit]
-        for row in range(rows.shape[1]):
-            for unit in range(n_units):
-                total[unit] = 0.0
-            for sample in range(len(codes)):
-                total[codes[sample]] += ones[gene, sample] * rows[gene, row, sample]
-            for sample in range(len(codes)):
-                rows[gene, row, sample] -= share[codes[sample]] * total[codes[sample]] * ones[gene, sample]
+        own, start = ones[gene], 0
+        for end in ends:
+            unit, size, start = members[start:end], 1e-300, end
+            for sample in unit:
+                size += own[sample] ** 2
+            left = 1 / np.sqrt(1 + ratio * size)
+            share = (1 - left) / size
+            for row in range(rows.shape[1]):
+                total = 0.0
+                for sample in unit:
+                    total += own[sample] * rows[gene, row, sample]
+                for sample in unit:
+                    rows[gene, row, sample] -= share * total * own[sample]
+            for sample in unit:
+                own[sample] *= left
 
 
 @kernel

@@ -51,10 +51,13 @@ class LinearModel:
         return self.intercepts[-1] if self.intercepts else None
 
     @cached_property
+    def subject_ends(self) -> Ints:
+        return np.cumsum(np.bincount(self.intercepts[-1]))
+
+    @property
     def subjects(self) -> list[slice]:
         """Each subject's samples."""
-        ends = np.cumsum(np.bincount(self.intercepts[-1])).tolist()
-        return list(map(slice, [0, *ends], ends))
+        return list(map(slice, [0, *self.subject_ends], self.subject_ends))
 
     @cached_property
     def within_df(self) -> int:

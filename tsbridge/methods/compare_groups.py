@@ -50,15 +50,14 @@ def group_differences(fitted: PooledFit, design: GroupDesign, confidence: float)
         own[~(design.spans(group, every) | np.isin(every, design.layout.time[~design.treated]))] = np.nan
     compared, n = np.isin(every, times), len(every)
     contrasts = fitted.model.contrasts(np.vstack([*rows, *(rows[1:] - rows[0])[:, compared]]))
-    found, variance, start = fitted.estimates(contrasts), fitted.residual().variance, design.n_groups * n
-    plain, descriptions, moves = [], [], np.zeros((design.n_groups, len(found.value), n))
-    for group in range(1, design.n_groups):
-        own_rows = slice(start + (group - 1) * len(times), start + group * len(times))
-        own = found.columns(own_rows)
-        shrunk = shrink(fitted, contrasts[own_rows], own, variance)
-        plain.append(with_intervals(own.value, own, confidence))
-        descriptions.append(describe(replace(own, value=shrunk), times))
-        moves[group][:, compared] = np.nan_to_num(shrunk - own.value)
+    found, starts = fitted.estimates(contrasts), range(design.n_groups * n, len(contrasts), len(times))
+    spans = [slice(start, start + len(times)) for start in starts]
+    differences = [found.columns(span) for span in spans]
+    shrunk = shrink(fitted, [contrasts[span] for span in spans], differences)
+    plain = [with_intervals(own.value, own, confidence) for own in differences]
+    descriptions = [describe(replace(own, value=x), times) for own, x in zip(differences, shrunk, strict=True)]
+    moves = np.zeros((design.n_groups, len(found.value), n))
+    moves[1:, :, compared] = np.nan_to_num([x - own.value for own, x in zip(differences, shrunk, strict=True)])
     moves -= moves.mean(axis=0)
     each = (found.columns(slice(group * n, (group + 1) * n)) for group in range(design.n_groups))
     means = [with_intervals(own.value + move, own) for own, move in zip(each, moves, strict=True)]

@@ -44,8 +44,9 @@ def describe_course(fitted: PooledFit, means: Floats, times: Floats) -> tuple[Me
     n, steps = len(times), means[1:] - means[0]
     found = fitted.estimates(np.vstack([means, steps]))
     plain, changes = found.columns(slice(n)), found.columns(slice(n, None))
-    moved = shrink(fitted, steps, changes, fitted.parallel().residual().variance) - changes.value
-    moved = np.pad(np.nan_to_num(moved), [(0, 0), (1, 0)])
+    if fitted.compares_subjects:  # how much subjects differ in level says nothing of the noise in a change
+        changes = replace(changes, residual_variance=fitted.parallel().residual().variance)
+    moved = np.pad(np.nan_to_num(shrink(fitted, [steps], [changes])[0] - changes.value), [(0, 0), (1, 0)])
     shrunk = with_intervals(plain.value + moved - moved.mean(axis=1, keepdims=True), plain)
     genes, first = np.arange(len(moved)), np.isnan(plain.value).argmin(axis=1)
     se, df = (np.pad(part, [(0, 0), (1, 0)], mode="edge") for part in (changes.se, changes.df))

@@ -133,10 +133,8 @@ def _about_own_means(values: Floats, layout: Layout) -> Floats:
 
 def _plainly_changing(genes: GeneBlocks, layout: Layout, pooling: Pooling) -> Bools:
     model, (courses, chances) = TimeCourse.of(layout).model, responses(layout.time)
-    (test,) = PooledFit.of(genes, model, pooling, layout.time).test(
-        Hypothesis(model.span("time"), courses[:, None], chances)
-    )
-    return test.pval < CHANGING_LEVEL
+    change = Hypothesis(model.span("time"), courses[:, None], chances)
+    return PooledFit.of(genes, model, pooling, layout.time).rough_pvalues(change) < CHANGING_LEVEL
 
 
 def _split_pools(count: Ints) -> list[Ints]:
