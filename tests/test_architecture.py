@@ -22,7 +22,7 @@ LAYERS = [
     "lmm",
     "r",
     "_blocks",
-    "_compile _errors _files _types _version",
+    "_catalogue _compile _errors _files _types _version",
 ]
 DEPTH = {name: depth for depth, line in enumerate(LAYERS) for name in line.split()}
 

@@ -24,7 +24,8 @@ def test_gives_the_results_of_the_separate_calls():
     tsb.tl.loocv(apart)
     tsb.tl.quadratic(apart, time_transform="log")
     tsb.tl.growth_curve(apart)
-    assert list(record(together)["keys"]) == ["loocv", "quadratic", "growth_curve"]
+    tsb.tl.contrasts(apart)
+    assert list(record(together)["keys"]) == ["loocv", "quadratic", "growth_curve", "contrasts"]
     for key in record(together)["keys"]:
         np.testing.assert_allclose(
             *(tsb.get.results(adata, key)["pval"] for adata in (together, apart)), rtol=1e-4
@@ -80,6 +81,8 @@ def test_a_late_failure_leaves_the_data_as_it_was():
         ({"params": {"loocv": {"key_added": "quadratic"}}}, "both be stored as 'quadratic'"),
         ({"params": {"loocv": {"rng": -1}}}, "whole number"),
         ({"params": {"loocv": {"layer": ["counts"]}}}, "must be a name"),
+        ({"methods": "linear_model"}, "needs a formula"),
+        ({"min_change": -1}, "0 or more"),
         ({"gene_sets": "absent.gmt"}, "absent.gmt"),
     ],
 )
@@ -98,7 +101,8 @@ def test_enrichment_finds_the_planted_set():
     adata = cohort(shapes=["linear"])
     effect = adata.var["true_effect"]
     sets = {"rising": list(effect.index[effect > 0]), "others": list(effect.index[effect <= 0])}
-    tsb.run(adata, methods="quadratic", gene_sets=sets, params={"quadratic": {"key_added": "steps"}})
+    options = {"key_added": "steps", "time_transform": None}
+    tsb.run(adata, methods="quadratic", gene_sets=sets, params={"quadratic": options})
     table = tsb.get.results(adata, "enrich").set_index(["label", "term"])
     assert list(record(adata)["keys"]) == ["steps", "enrich"]
     assert table.at[("LU", "rising"), "padj"] < 1e-6

@@ -1,7 +1,7 @@
 """The whole analysis in one call."""
 
 import inspect
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from numbers import Integral, Real
 from typing import Any
@@ -12,20 +12,10 @@ from anndata import AnnData
 from tsbridge import pp, tl
 from tsbridge._adata.courses import read_courses
 from tsbridge._adata.derived import make_writable
-from tsbridge._adata.options import copy_of
+from tsbridge._adata.options import copy_of, require_size
 from tsbridge._adata.record import update_record
+from tsbridge._catalogue import CHOICES, METHODS
 from tsbridge._errors import NotApplicableError, TsbridgeError, close_matches, listing, warn
-
-CORE_METHODS = ("loocv", "quadratic", "growth_curve")
-TESTS = (*CORE_METHODS, "compare_groups", "anova", "spline", "order_restricted", "normality")
-METHODS = (*TESTS, "cluster", "reliability")
-_CURVES = ("quadratic", "growth_curve", "order_restricted")
-_SOURCES = {
-    "cluster": (*_CURVES, "anova", "spline"),
-    "reliability": ("cluster", *_CURVES),
-    "enrich": ("cluster", *_CURVES, "anova", "spline", "compare_groups", "loocv"),
-}
-"""The steps that work on another's result, and whose they prefer."""
 
 Params = Mapping[str, Mapping[str, Any]]
 
@@ -37,6 +27,7 @@ def run(
     methods: str | Sequence[str] | None = None,
     params: Params | None = None,
     gene_sets: Any = None,
+    min_change: float = 0,
     n_jobs: int | None = None,
     copy: bool = False,
 ) -> AnnData | None:
@@ -49,16 +40,21 @@ def run(
     scale
         As in :func:`tsbridge.pp.normalize`. Data that is already normalised is not normalised again.
     methods
-        By default ``"loocv"``, ``"quadratic"``, ``"growth_curve"`` and, with two or more groups,
-        ``"compare_groups"``; one that the design cannot support is skipped with a warning. Methods named
-        here must all succeed, and may also be ``"anova"``, ``"spline"``, ``"order_restricted"``,
-        ``"normality"``, ``"cluster"`` or ``"reliability"``.
+        By default ``"loocv"``, ``"quadratic"``, ``"growth_curve"``, ``"contrasts"`` and, with two or more groups,
+        ``"compare_groups"``. One that the design cannot support is skipped with a warning, and ``"anova"`` takes
+        the place of the curves where there are two times or named stages. Methods named here must all succeed,
+        and may also be ``"anova"``, ``"spline"``, ``"order_restricted"``, ``"linear_model"``, ``"normality"``,
+        ``"cluster"`` or ``"reliability"``.
     params
         Options by step, such as ``{"quadratic": {"time_transform": "log"}}``. The steps are
-        ``"normalize"``, the methods and ``"enrich"``.
+        ``"normalize"``, the methods and ``"enrich"``. A ``formula`` for ``"linear_model"`` adds it to the run.
     gene_sets
         As in :func:`tsbridge.tl.enrich`. The sets are tested against the clusters or, without those, the
         quadratic patterns, the growth shapes or the next result that there is; ``params`` can name a ``key``.
+    min_change
+        The smallest change that counts; on the log2 scale, 1 is twofold. The contrasts are tested against it. The
+        other tests' p-values and labels stay as they are, but the summary and the report count smaller changes
+        apart, and clusters, enrichment and heatmaps leave them out of their lists.
     n_jobs
         Workers for every step. By default, all cores.
     copy
@@ -72,43 +68,52 @@ def run(
     named = list(dict.fromkeys([methods] if isinstance(methods, str) else methods or ()))
     params = {} if params is None else params
     check_request(named, params)
-    chosen = named or [*CORE_METHODS, *(["compare_groups"] if len(read_courses(adata)) > 1 else [])]
-    steps = {"normalize": {"scale": scale, **params.get("normalize", {})}}
-    steps |= {method: dict(params.get(method, {})) for method in METHODS if method in chosen}
+    require_size("min_change", min_change)
+    options = {step: dict(params.get(step, {})) for step in METHODS}
+    for step, method in METHODS.items():
+        if "min_change" in method.takes:
+            options[step].setdefault("min_change", min_change)
     if gene_sets is not None:
         from tsbridge.tl._annotation import Annotation
 
-        steps["enrich"] = {"gene_sets": gene_sets, **params.get("enrich", {})}
-        Annotation.of(adata, gene_sets, steps["enrich"].get("gene_column"))  # refuses sets that do not match
-    if unused := [step for step in params if params[step] and step not in steps]:
-        warn(f"The options for {listing(unused)} are not used, since that is not part of this run.")
+        options["enrich"]["gene_sets"] = gene_sets
+        Annotation.of(adata, gene_sets, options["enrich"].get("gene_column"))  # refuses sets that do not match
+    required = {*named, *(step for step, method in METHODS.items() if method.needs in options[step])}
+    defaults = () if named else ("always", "groups") if len(read_courses(adata)) > 1 else ("always",)
 
     if copy:
         adata = copy_of(adata)
     with _restored_on_failure(adata):
-        _call("normalize", adata, steps.pop("normalize"), n_jobs)
-        tests = {step: options for step, options in steps.items() if step in TESTS}
-        keys, skipped = _run_tests(adata, tests, n_jobs, may_skip=not named)
-        for step in (step for step in steps if step in _SOURCES):
-            keys[step] = _call(step, adata, {"key": _source(step, steps[step], keys), **steps[step]}, n_jobs)
-        update_record(adata, "run", {"keys": list(keys.values()), "skipped": skipped})
+        _call("normalize", adata, {"scale": scale, **params.get("normalize", {})}, n_jobs)
+        update_record(adata, "run", {"min_change": min_change})
+        keys, skipped = _run_tests(adata, options, required, defaults, n_jobs)
+        for step in (step for step, method in METHODS.items() if method.role == "derived" and step in required):
+            keys[step] = _call(step, adata, {"key": _source(step, options[step], keys), **options[step]}, n_jobs)
+        update_record(adata, "run", {"keys": list(keys.values()), "skipped": skipped, "min_change": min_change})
+        if unused := [step for step in params if params[step] and step not in ("normalize", *keys, *skipped)]:
+            warn(f"The options for {listing(unused)} are not used, since that is not part of this run.")
     return adata if copy else None
 
 
 def check_request(methods: Sequence[str], params: Params) -> None:
     """Refuse unknown methods and options, which needs no data."""
     for method in methods:
-        _require_known("method", method, METHODS)
+        _require_known("method", method, CHOICES)
     if not isinstance(params, Mapping) or not all(isinstance(options, Mapping) for options in params.values()):
         raise TsbridgeError('Options go under the name of their method, as in {"quadratic": {"alpha0": 0.01}}.')
     for step, options in params.items():
-        _require_known("step", step, ("normalize", *METHODS, "enrich"))
+        _require_known("step", step, ("normalize", *METHODS))
         parameters = _parameters(step)
         known = [name for name in parameters if name not in ("adata", "gene_sets", "copy")]
         for name, value in options.items():
             _require_known(f"{step} option", name, known)
             _require_kind(step, parameters[name], value)
-    keys = [params.get(step, {}).get("key_added") or step for step in (*METHODS, "enrich")]
+    for method in methods:
+        if (option := METHODS[method].needs) and option not in params.get(method, {}):
+            raise TsbridgeError(
+                f'{method} needs a {option}: params={{"{method}": {{"{option}": ...}}}}, or --{option}.'
+            )
+    keys = [params.get(step, {}).get("key_added") or step for step in METHODS]
     if repeated := [key for key in keys if keys.count(key) > 1]:
         raise TsbridgeError(f"Two results cannot both be stored as {repeated[0]!r}. Choose another key_added.")
 
@@ -146,35 +151,40 @@ def _call(step: str, adata: AnnData, options: Mapping[str, Any], n_jobs: int | N
     """Run one step and return the key of its result."""
     workers = {"n_jobs": n_jobs} if "n_jobs" in _parameters(step) else {}
     _function(step)(adata, **{**workers, **options})
-    return options.get("key_added") or (f"{options['key']}_reliability" if step == "reliability" else step)
+    name = METHODS[step].key.format(method=step, key=options.get("key")) if step in METHODS else step
+    return options.get("key_added") or name
 
 
 def _run_tests(
-    adata: AnnData, tests: Params, n_jobs: int | None, *, may_skip: bool
+    adata: AnnData, options: Params, required: Container[str], defaults: Container[str | None], n_jobs: int | None
 ) -> tuple[dict[str, str], dict[str, str]]:
     """By method: the keys of those that ran, and the reasons of those that did not."""
-    keys, skipped = {}, {}
-    for method, options in tests.items():
-        try:
-            keys[method] = _call(method, adata, options, n_jobs)
-        except NotApplicableError as reason:
-            if not may_skip:
-                raise
-            skipped[method] = str(reason)
+    keys: dict[str, str] = {}
+    skipped: dict[str, str] = {}
+    for step, method in METHODS.items():
+        wanted = step in required or method.default in defaults or method.stands_in_for in skipped
+        if wanted and method.role != "derived":
+            try:
+                keys[step] = _call(step, adata, options[step], n_jobs)
+            except NotApplicableError as reason:
+                if step in required:
+                    raise
+                skipped[step] = str(reason)
     if skipped and not keys:
         raise NotApplicableError("No method can run on this design. " + " ".join(skipped.values()))
-    for method, text in skipped.items():
-        warn(f"Skipped {method}: {text}")
+    for step, text in skipped.items():
+        warn(f"Skipped {step}: {text}")
     return keys, skipped
 
 
 def _source(step: str, options: Mapping[str, Any], keys: Mapping[str, str]) -> str:
-    for key in (options.get("key"), *map(keys.get, _SOURCES[step])):
+    """Clusters if there are any, or else the first test of change."""
+    feeding = [name for name, method in METHODS.items() if step in method.feeds]
+    feeding.sort(key=lambda name: ("derived", "change", "check").index(METHODS[name].role))
+    for key in (options.get("key"), *map(keys.get, feeding)):
         if key is not None:
             return key
-    raise TsbridgeError(
-        f"{step} works on the result of another method. Also run one of {listing(_SOURCES[step], 8)}."
-    )
+    raise TsbridgeError(f"{step} works on the result of another method. Also run one of {listing(feeding, 12)}.")
 
 
 @contextmanager

@@ -1,7 +1,7 @@
 ts_run <- function(x, samples = NULL, time = NULL, subject = NULL, group = NULL, covariates = NULL,
                    technical = NULL, baseline = NULL, time_unit = NULL, scale = "auto", assay = NULL,
                    n_jobs = NULL, methods = NULL, params = list(), gene_sets = NULL,
-                   time_labels = NULL, factors = NULL, slopes = NULL, independent = NULL) {
+                   time_labels = NULL, factors = NULL, slopes = NULL, independent = NULL, min_change = 0) {
   if (is.matrix(x) || is.data.frame(x) || inherits(x, "Matrix")) {
     x <- ts_data(x, samples)
   } else if (!is.null(samples)) {
@@ -12,6 +12,7 @@ ts_run <- function(x, samples = NULL, time = NULL, subject = NULL, group = NULL,
   if (is.list(gene_sets) && !is.data.frame(gene_sets)) {
     gene_sets <- lapply(gene_sets, function(genes) I(as.character(genes)))
   }
+  params <- lapply(params, portable_options)
   reply <- exchange(list(
     x = in_memory(x),
     samples = if (!is.null(samples)) as.data.frame(samples, optional = TRUE),
@@ -22,10 +23,20 @@ ts_run <- function(x, samples = NULL, time = NULL, subject = NULL, group = NULL,
     ),
     options = list(
       scale = scale, assay = assay, n_jobs = n_jobs, methods = methods, params = as.list(params),
-      gene_sets = gene_sets
+      gene_sets = gene_sets, min_change = min_change
     )
   ))
   attach_changes(x, reply)
+}
+
+# A formula goes as its text, and named weights as a list, since Python sees no names on a vector.
+portable_options <- function(options) {
+  if (!is.list(options)) {
+    return(options)
+  }
+  if (inherits(options[["formula"]], "formula")) options[["formula"]] <- deparse1(options[["formula"]])
+  if (!is.null(names(options[["test"]]))) options[["test"]] <- as.list(options[["test"]])
+  options
 }
 
 # Options are passed on by name, so their defaults and checks exist once, in Python.
@@ -52,3 +63,5 @@ ts_quadratic <- one_method("quadratic")
 ts_growth_curve <- one_method("growth_curve")
 ts_loocv <- one_method("loocv")
 ts_compare_groups <- one_method("compare_groups")
+ts_contrasts <- one_method("contrasts")
+ts_linear_model <- one_method("linear_model")

@@ -9,11 +9,12 @@ ts_results <- function(x, key = NULL, group = NULL, number = Inf, sort.by = "pva
   } else if (!is.null(group) && "group" %in% names(table)) {
     table <- table[table$group == group, , drop = FALSE]
   }
+  leading <- if ("padj_any" %in% names(table)) "_any" else ""
   if (p.value < 1) {
-    table <- table[which(column_of(table, "padj") <= p.value), , drop = FALSE]
+    table <- table[which(column_of(table, paste0("padj", leading)) <= p.value), , drop = FALSE]
   }
   if (sort.by != "none" && (!missing(sort.by) || "pval" %in% names(table))) {
-    table <- table[order(column_of(table, sort.by)), , drop = FALSE]
+    table <- table[order(column_of(table, if (missing(sort.by)) paste0("pval", leading) else sort.by)), , drop = FALSE]
   }
   utils::head(table, number)
 }
@@ -42,21 +43,28 @@ gene_results <- function(x, record, group) {
   genes <- as.list(gene_table(x))
   tables <- as.vector(record[["tables"]])
   groups <- unlist(lapply(record[["runs"]][tables], `[[`, "group"), use.names = FALSE)
-  if (!is.null(group)) {
-    if (!all(group %in% groups)) {
-      stop("There is no result for group ", quoted(group), ". The groups are: ", quoted(groups), ".", call. = FALSE)
-    }
-    tables <- tables[groups %in% group]
-    groups <- groups[groups %in% group]
-  }
   nested <- Filter(function(column) length(dim(column)) == 2, genes)
-  results <- lapply(tables, function(name) {
+  read <- function(name) {
     found <- intersect(c(name, paste0(name, ".table")), names(nested))
     if (!length(found)) {
       stop("The gene table has lost its column '", name, "'. Run the analysis again.", call. = FALSE)
     }
     as.data.frame(nested[[found[1]]], optional = TRUE)
-  })
+  }
+  first <- record[["runs"]][[tables[1]]]
+  is_long <- !is.null(first[["contrasts"]])
+  if (is_long) groups <- as.vector(first[["contrast_groups"]])
+  if (!all(group %in% groups)) {
+    stop(
+      "There is no result for group ", quoted(group), ". The groups are: ", quoted(unique(groups)), ".",
+      call. = FALSE
+    )
+  }
+  results <- if (is_long) comparisons(read(tables), read(first[["fit_table"]]), first) else lapply(tables, read)
+  if (!is.null(group)) {
+    results <- results[groups %in% group]
+    groups <- groups[groups %in% group]
+  }
   ours <- c("low_expression", unlist(lapply(stored(x)[result_keys(x)], `[[`, "var")), names(results[[1]]))
   annotation <- Filter(function(column) is.atomic(column) && is.null(dim(column)), genes[!names(genes) %in% ours])
   labels <- gene_names(x)
@@ -64,11 +72,30 @@ gene_results <- function(x, record, group) {
   as_row_names <- length(results) == 1 && !anyDuplicated(labels) && !anyNA(labels)
   if (!as_row_names) annotation <- c(list(ID = labels), annotation)
   columns <- lapply(annotation, rep, length(results))
-  if (length(results) > 1) columns <- c(columns, list(group = factor(rep(groups, each = length(labels)), groups)))
+  if (length(results) > 1 && !is_long) {
+    columns <- c(columns, list(group = factor(rep(groups, each = length(labels)), groups)))
+  }
   stacked <- do.call(Map, c(list(f = c), results))
   table <- list2DF(c(columns, stacked))
   if (as_row_names) rownames(table) <- labels
   table
+}
+
+# Contrasts are stored with a row for each gene. This gives a table for each comparison.
+comparisons <- function(genes, wide, run) {
+  names <- as.vector(run[["contrasts"]])
+  groups <- if (is.null(run[["contrast_groups"]])) rep(NA, length(names)) else as.vector(run[["contrast_groups"]])
+  parts <- c("logfc", "se", "lower", "upper", "pval", "padj")
+  lapply(seq_along(names), function(at) {
+    numbers <- structure(as.list(wide[paste0(parts, "_", at - 1)]), names = parts)
+    about <- list(
+      contrast = factor(names[at], unique(names)), time = as.vector(run[["contrast_times"]])[at],
+      group = factor(groups[at], unique(groups))
+    )
+    status <- genes$status
+    status[status == "ok" & is.na(numbers$pval)] <- "too_few_values"
+    list2DF(c(lapply(about, rep, nrow(genes)), numbers, list(status = status)))
+  })
 }
 
 column_of <- function(table, name) {

@@ -4,23 +4,29 @@
 \alias{ts_growth_curve}
 \alias{ts_loocv}
 \alias{ts_compare_groups}
+\alias{ts_contrasts}
+\alias{ts_linear_model}
 \alias{tsbridge-package}
 \title{Analyse a time course}
 \description{
 Normalise the values, test every gene, and return the object with the results in place.
 
 \code{ts_quadratic} sorts genes into nine patterns by step-down quadratic regression.
-\code{ts_growth_curve} fits each gene's best fractional polynomial, allowing for subjects and missed visits.
+\code{ts_growth_curve} finds the genes that change, says how much and when, and fits a fractional polynomial.
 \code{ts_loocv} scores how well each gene's replicates agree.
-\code{ts_compare_groups} tests whether groups follow different courses.
-\code{ts_run} runs each of these that the design allows, and warns of any that it skips.
+\code{ts_compare_groups} tests whether groups differ, and describes each group minus the reference.
+\code{ts_contrasts} gives the log fold change and its p-value at each time.
+\code{ts_run} runs each of these that the design allows, and warns of any that it skips. With two times or named
+stages, \code{"anova"} takes the place of the curves.
+\code{ts_linear_model} tests terms of a formula of your own.
 }
 \usage{
 ts_run(x, samples = NULL, time = NULL, subject = NULL, group = NULL,
        covariates = NULL, technical = NULL, baseline = NULL, time_unit = NULL,
        scale = "auto", assay = NULL, n_jobs = NULL, methods = NULL,
        params = list(), gene_sets = NULL,
-       time_labels = NULL, factors = NULL, slopes = NULL, independent = NULL)
+       time_labels = NULL, factors = NULL, slopes = NULL, independent = NULL,
+       min_change = 0)
 
 ts_quadratic(x, samples = NULL, time = NULL, subject = NULL, group = NULL,
        covariates = NULL, technical = NULL, baseline = NULL, time_unit = NULL,
@@ -46,6 +52,17 @@ ts_compare_groups(x, samples = NULL, time = NULL, subject = NULL, group = NULL,
        missing = "auto", between = "auto", size_factors = "auto", n_jobs = NULL,
        time_labels = NULL, factors = NULL, slopes = NULL, independent = NULL)
 
+ts_contrasts(x, samples = NULL, time = NULL, subject = NULL, group = NULL,
+       covariates = NULL, technical = NULL, baseline = NULL, time_unit = NULL,
+       scale = "auto", assay = NULL, ..., voom = NULL,
+       missing = "auto", between = "auto", size_factors = "auto", n_jobs = NULL,
+       time_labels = NULL, factors = NULL, slopes = NULL, independent = NULL)
+
+ts_linear_model(x, samples = NULL, time = NULL, subject = NULL, group = NULL,
+       covariates = NULL, technical = NULL, baseline = NULL, time_unit = NULL,
+       scale = "auto", assay = NULL, ..., voom = NULL,
+       missing = "auto", between = "auto", size_factors = "auto", n_jobs = NULL,
+       time_labels = NULL, factors = NULL, slopes = NULL, independent = NULL)
 }
 \arguments{
 \item{x}{A SummarizedExperiment or a subclass of it, an ExpressionSet, a DGEList, or a matrix of genes by
@@ -77,10 +94,12 @@ ts_compare_groups(x, samples = NULL, time = NULL, subject = NULL, group = NULL,
   default, those of a DESeqDataSet or a DGEList are used.}
 \item{n_jobs}{The number of workers; by default, all cores.}
 \item{methods}{The methods to run, all of which must then succeed: \code{"loocv"}, \code{"quadratic"},
-  \code{"growth_curve"}, \code{"compare_groups"}, \code{"anova"}, \code{"spline"}, \code{"order_restricted"},
-  \code{"normality"}, \code{"cluster"} or \code{"reliability"}.}
+  \code{"growth_curve"}, \code{"compare_groups"}, \code{"contrasts"}, \code{"linear_model"}, \code{"anova"},
+  \code{"spline"}, \code{"order_restricted"}, \code{"normality"}, \code{"cluster"} or \code{"reliability"}.}
 \item{params}{Options by step, such as \code{list(quadratic = list(time_transform = "log"))}. The steps are
   \code{normalize}, the methods and \code{enrich}.}
+\item{min_change}{The smallest change that counts; on the log2 scale, 1 is twofold. The contrasts are tested
+  against it, and clusters and enrichment leave smaller changes out of their lists.}
 \item{gene_sets}{For enrichment: the path of a GMT file, a named list of genes, or a data frame of genes and
   terms.}
 }
@@ -94,6 +113,9 @@ A misspelt name gets an error that suggests the right one.
   \code{test}, \code{moderate}, \code{alpha} and others.}
 \item{\code{ts_loocv}}{\code{alpha}, \code{rng} and others.}
 \item{\code{ts_compare_groups}}{\code{reference} and others.}
+\item{\code{ts_contrasts}}{\code{compare}, \code{min_change}, \code{reference} and others.}
+\item{\code{ts_linear_model}}{\code{formula}, such as \code{~ genotype * C(hour)}, and \code{test}, such as
+  \code{"genotype:C(hour)"}. Python's formulaic reads the formula, so a factor is \code{C(hour)}.}
 \item{All}{\code{key_added} names the result. \code{mask_var}, a logical vector or the name of such a column of
   the gene table, limits the genes.}
 }

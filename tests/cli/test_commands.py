@@ -57,6 +57,7 @@ def test_demo(cli):
         "loocv.tsv",
         "quadratic.tsv",
         "growth_curve.tsv",
+        "contrasts.tsv",
         "report.html",
     }
 
@@ -69,11 +70,11 @@ def test_run_writes_what_the_python_calls_give(cli):
         "expression.tsv", "samples.tsv", time="time", subject="subject", group="group", covariates="age"
     )
     tsb.run(adata, params={"quadratic": {"time_transform": "log"}})
-    for key in ("loocv", "quadratic", "growth_curve", "compare_groups"):
+    for key in ("loocv", "quadratic", "growth_curve", "compare_groups", "contrasts"):
         expected = tsb.get.results(adata, key)["pval"]
         np.testing.assert_allclose(pd.read_csv(f"out/{key}.tsv", sep="\t")["pval"], expected)
         np.testing.assert_allclose(tsb.get.results(tsb.read("out/results.rds"), key)["pval"], expected)
-    significant = (tsb.get.results(adata, "quadratic", "act")["padj"] <= 0.05).sum()
+    significant = (tsb.get.results(adata, "quadratic", "act")["pattern"] != "FLAT").sum()
     assert f"100 genes tested, {significant} significant" in printed.out
     assert "diff_act_24" in pd.read_csv("out/compare_groups.tsv", sep="\t")
     assert "0, 1, 2, 4, 8, 24 h" in printed.out

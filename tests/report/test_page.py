@@ -23,9 +23,9 @@ def adata():
     adata.X[0] += np.random.default_rng(0).normal(0, 1, adata.n_vars)
     adata.X[3, 20] = np.nan
     effect = adata.var["true_effect"]
-    tsb.run(
-        adata, gene_sets={"<em>up</em>": list(effect.index[effect > 0]), "rest": list(effect.index[effect <= 0])}
-    )
+    sets = {"<em>up</em>": list(effect.index[effect > 0]), "rest": list(effect.index[effect <= 0])}
+    with pytest.warns(tsb.TsbridgeWarning, match="bad"):
+        tsb.run(adata, gene_sets=sets)
     return adata
 
 
@@ -162,7 +162,7 @@ def test_draws_no_curve_over_another_layers_points(show):
     tsb.run(adata, methods=["quadratic", "growth_curve"], params={"growth_curve": {"layer": "shifted"}})
     page = show(adata)
     assert texts(page, "#fit option") == ["growth_curve"]
-    assert page.execute_script("return lowest[data.genes.indexOf('gene1')]") == pytest.approx(
+    assert page.execute_script("return Math.min(...observed(data.genes.indexOf('gene1')))") == pytest.approx(
         adata.X[:, 0].min() + 5
     )
 

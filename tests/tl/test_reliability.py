@@ -5,6 +5,7 @@ import tsbridge as tsb
 from benchmarks.nulls import cohort, noise
 from tests.helpers import make_adata
 from tsbridge.linear.layout import Layout
+from tsbridge.linear.time_course import TimeCourse
 from tsbridge.methods.reliability import Bootstrap
 from tsbridge.methods.time_means import time_means
 
@@ -52,7 +53,7 @@ def test_unchanged_values_keep_every_label(monkeypatch, tmp_path, method, option
     getattr(tsb.tl, method)(adata, weights="w", key_added="mine", **options)
     tsb.write(adata, tmp_path / "x.h5ad")
     monkeypatch.setattr(Bootstrap, "draw", lambda self, rng: self.fitted + self.residuals)
-    monkeypatch.setattr(Bootstrap, "of", lambda values, weights, layout: Bootstrap(layout, values, 0, 1))
+    monkeypatch.setattr(Bootstrap, "of", lambda values, weights, layout, groups: Bootstrap(layout, values, 0, 1))
     assert reliability(tsb.read(tmp_path / "x.h5ad"), "mine", n_boot=1).eq(1).all()
 
 
@@ -84,7 +85,7 @@ def test_repeats_vary_as_new_experiments_would(layout, kind):
     bootstrap = Bootstrap.of(values, None, layout)
 
     def rise(own):
-        return np.diff(time_means(own, None, layout)[:, [0, -1]])[:, 0]
+        return np.diff(time_means(own, None, TimeCourse.of(layout))[:, [0, -1]])[:, 0]
 
     repeats = np.array([rise(bootstrap.draw(rng)) for _ in range(100)])
     assert repeats.var(axis=0, ddof=1).mean() == pytest.approx(rise(values).var(), rel=0.1)

@@ -15,8 +15,9 @@ import tsbridge as tsb
 from tsbridge._adata.design import has_design
 from tsbridge._adata.record import read_record
 from tsbridge._blocks.workers import count_workers
+from tsbridge._catalogue import CHOICES, METHODS
 from tsbridge._errors import TsbridgeError, listing
-from tsbridge._workflow import METHODS, Params, check_request
+from tsbridge._workflow import Params, check_request
 from tsbridge.io.results import write_table
 from tsbridge.report._summary import summary_text
 
@@ -34,23 +35,34 @@ class Request:
     methods: Sequence[str] = ()
     params: Params = field(default_factory=dict)
     gene_sets: str | None = None
+    min_change: float = 0
     n_jobs: int | None = None
     scheduler: str | None = None
     formats: Sequence[str] = ("h5ad",)
     report: bool = True
 
 
-def read_params(path: Path | None, shortcuts: Mapping[tuple[str, str], object]) -> Params:
+def read_params(
+    path: Path | None, normalize: Mapping[str, object], flags: Mapping[str, object], methods: Sequence[str]
+) -> Params:
     """The file's options, overridden by those that have a flag of their own. A flag spells None "none"."""
     try:
         params = {} if path is None else json.loads(path.read_bytes())
     except ValueError as error:
         raise TsbridgeError(f"{path} is not valid JSON: {error}.") from None
     check_request((), params)
-    for (step, name), value in shortcuts.items():
+    for name, value in {**normalize, **flags}.items():
         if value is not None:
-            params.setdefault(step, {})[name] = None if value == "none" else value
+            for step in ["normalize"] if name in normalize else _takers(name, methods):
+                # A group may well be called "none".
+                params.setdefault(step, {})[name] = None if value == "none" and name != "reference" else value
     return params
+
+
+def _takers(flag: str, methods: Sequence[str]) -> list[str]:
+    """If none is part of the run, the first stands for them, and the run says that its options go unused."""
+    takers = [name for name, method in METHODS.items() if flag in method.takes]
+    return [name for name in takers if not methods or name in methods] or takers[:1]
 
 
 def read_study(files: Sequence[Path], samples: Path | None, options: Mapping[str, Any]) -> AnnData:
@@ -68,7 +80,7 @@ def analyse(load: Callable[[], AnnData], request: Request) -> None:
     n_workers = count_workers(request.n_jobs)
     folder = OutputFolder(request.out, request.inputs)
     objects = [f"results.{suffix}" for suffix in request.formats]
-    folder.check([*objects, *(f"{method}.tsv" for method in request.methods or METHODS)])
+    folder.check([*objects, *(f"{method}.tsv" for method in request.methods or CHOICES)])
     with _cluster(request.scheduler):
         adata = load()
         tsb.run(
@@ -77,6 +89,7 @@ def analyse(load: Callable[[], AnnData], request: Request) -> None:
             methods=request.methods,
             params=request.params,
             gene_sets=request.gene_sets,
+            min_change=request.min_change,
             n_jobs=request.n_jobs,
         )
         keys = list(read_record(adata, "run")["keys"])

@@ -7,6 +7,9 @@ import typer
 from typer import Argument, Option
 
 import tsbridge as tsb
+from tsbridge._catalogue import CHOICES, METHODS
+
+_DEFAULTS = ", ".join(name for name, method in METHODS.items() if method.default)
 
 
 def _column(text: str) -> Any:
@@ -82,12 +85,24 @@ def run(
         list[str] | None,
         Option(
             metavar="NAME",
-            help="Run only this; repeatable. loocv, quadratic, growth_curve, compare_groups, anova, spline, "
-            "order_restricted, normality, cluster or reliability. [default: the first four, where they apply]",
+            help=f"Run only this; repeatable. One of {', '.join(CHOICES)}. "
+            f"[default: {_DEFAULTS}, where they apply]",
         ),
     ] = None,
+    min_change: Annotated[
+        float, Option(min=0, metavar="SIZE", help="The smallest change that counts. In log2, 1 is twofold.")
+    ] = 0,
+    compare: Annotated[
+        str | None, Option(metavar="NAME", help="For contrasts: first (default), previous, groups or responses.")
+    ] = None,
+    formula: Annotated[
+        str | None, Option(metavar="TEXT", help="Also fit a model of your own, such as '~ genotype * C(time)'.")
+    ] = None,
+    test: Annotated[
+        list[str] | None, Option(metavar="TERM", help="The formula's term to test, repeatable, or a contrast.")
+    ] = None,
     time_transform: Annotated[
-        str | None, Option(metavar="NAME", help="For quadratic: log, log1p or sqrt.")
+        str | None, Option(metavar="NAME", help="For quadratic: auto (default), none, log, log1p or sqrt.")
     ] = None,
     backend: Annotated[
         str | None, Option(metavar="NAME", help="For growth_curve: batched (default), lme4 or statsmodels.")
@@ -118,21 +133,19 @@ def run(
     """
     from ._analysis import Request, analyse, read_params, read_study
 
-    shortcuts = {
-        ("normalize", "missing"): _number(missing),
-        ("normalize", "between"): between,
-        ("normalize", "size_factors"): size_factors,
-        ("quadratic", "time_transform"): time_transform,
-        ("growth_curve", "backend"): backend,
-        ("compare_groups", "reference"): reference,
-    }
+    if test and formula is None and params is None:
+        raise tsb.TsbridgeError("--test names a term of a model. Give the model with --formula.")
+    normalize = {"missing": _number(missing), "between": between, "size_factors": size_factors}
+    flags: dict[str, object] = {"time_transform": time_transform, "backend": backend, "reference": reference}
+    flags |= {"compare": compare, "formula": formula, "test": test[0] if test and len(test) == 1 else test or None}
     request = Request(
         out,
         title=title or f"Time courses in {files[0].name}",
         inputs=[Path(path) for path in (*files, samples, genes, tx2gene, gene_sets, params) if path is not None],
         scale=scale,
         methods=_split(method),
-        params=read_params(params, shortcuts),
+        params=read_params(params, normalize, flags, _split(method)),
+        min_change=min_change,
         gene_sets=gene_sets,
         n_jobs=n_jobs,
         scheduler=scheduler,

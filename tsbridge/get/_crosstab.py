@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from tsbridge._adata.labels import as_labels, read_labels
+from tsbridge._adata.labels import as_labels, gene_lists, read_labels
 from tsbridge._adata.slots import load_runs, stored_keys, var_column
 from tsbridge._errors import TsbridgeError, listing
 
@@ -35,9 +35,9 @@ def _labels(adata: AnnData, name: str, group: str | None) -> pd.Categorical:
     if name in adata.var and name not in stored_keys(adata):
         return as_labels(var_column(adata, name))
     stored = load_runs(adata, name)
-    runs = stored.pick(group)
+    runs = gene_lists(stored, group)
     if len(runs) > 1:
         raise TsbridgeError(
             f"{name!r} has a result for each group. Pass group=: {listing(r.group for r in runs)}."
         )
-    return read_labels(adata, stored.method, runs[0], None)
+    return read_labels(adata, stored, runs[0])

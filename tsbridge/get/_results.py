@@ -20,7 +20,7 @@ def results(adata: AnnData, key: str, group: str | None = None, *, allow_stale: 
 
     Returns
     -------
-    One row for each gene, in the order of ``.var``. Results that are not about single genes, such as
-    ``"enrich"``, come as their own table.
+    One row for each gene, in the order of ``.var``. Contrasts have a row for each gene and comparison.
+    Results that are not about single genes, such as ``"enrich"``, come as their own table.
     """
     return result_table(adata, key, group, allow_stale=allow_stale)

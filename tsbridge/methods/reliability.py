@@ -1,11 +1,12 @@
 """The residual bootstrap of Kerr and Churchill (2001, doi:10.1073/pnas.161273698)."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
 from tsbridge._types import Floats
+from tsbridge.linear.groups import GroupDesign
 from tsbridge.linear.layout import Layout
 from tsbridge.linear.time_course import TimeCourse
 
@@ -23,11 +24,14 @@ class Bootstrap:
     """The root of the weights."""
 
     @classmethod
-    def of(cls, values: Floats, weights: Floats | None, layout: Layout) -> Self:
-        course, seen = TimeCourse.of(layout), ~np.isnan(values)
+    def of(cls, values: Floats, weights: Floats | None, layout: Layout, groups: GroupDesign | None = None) -> Self:
+        """With `groups`, each has a course of its own."""
+        course, seen, cells = TimeCourse.of(layout), ~np.isnan(values), layout.time_index
+        if groups is not None:
+            course, cells = replace(course, model=groups.model), cells + len(layout.times) * (groups.group + 1)
         fitted = np.where(seen, free_fit(values, weights, course), np.nan)
-        n_obs, n_times = seen.sum(axis=0), np.count_nonzero(layout.time_indicators.T @ seen, axis=0)
-        n_fitted = np.minimum(len(course.model.basis), n_times + layout.covariates.shape[1])
+        n_obs, n_cells = seen.sum(axis=0), sum(seen[cells == cell].any(axis=0) for cell in np.unique(cells))
+        n_fitted = np.minimum(len(course.model.basis), n_cells + layout.covariates.shape[1])
         precision = 1.0 if weights is None else np.sqrt(np.where(seen, weights, 1))
         residuals = (values - fitted) * precision * np.sqrt(n_obs / np.maximum(n_obs - n_fitted, 1))
         if layout.series is None:

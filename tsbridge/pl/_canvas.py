@@ -50,11 +50,13 @@ def label_outer(axes: list[Axes], ncols: int, xlabel: str, ylabel: str) -> None:
 
 def draw_time_axis(ax: Axes, axis: TimeAxis) -> None:
     """Data stays in real times, so that a user can add to the figure."""
-    if axis.shift is not None:
+    if axis.shift is not None or axis.root:
         ax.set_xscale("function", functions=(axis.position, axis.time_at))
     ax.set_xlim(*axis.time_at(np.array([-0.04, 1.04])))
     ticks = axis.ticks()
-    ax.set_xticks(list(ticks), list(ticks.values()))
+    crowded = axis.stages and len(ticks) * (max(map(len, ticks.values())) + 1) > 11 * ax.bbox.width / ax.figure.dpi
+    slant: dict[str, Any] = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
+    ax.set_xticks(list(ticks), list(map(plain, ticks.values())), **slant)
     ax.set_xlabel(axis.label)
 
 

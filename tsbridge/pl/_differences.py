@@ -59,5 +59,5 @@ def differences(
             margins = [diff[at] - lower[at], upper[at] - diff[at]]
             panel.errorbar(beside, diff[at], margins, color=colours.get(group, GREY), marker="o", markersize=4)
 
-    ylabel = plain(f"difference from {stored.params['reference']}")
+    ylabel = plain(f"{groups[0] if len(groups) == 1 else 'group'} minus {stored.params['reference']}")
     return gene_panels(genes, draw, colours, ylabel, axis, ncols, ax)

@@ -1,30 +1,33 @@
 """One panel for each kind of curve."""
 
 from collections import defaultdict
+from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 from anndata import AnnData
 from matplotlib.figure import Figure
 
 from tsbridge import get
-from tsbridge._adata.labels import powers_and_signs
+from tsbridge._adata.changes import curve_fits
+from tsbridge._adata.labels import powers_and_signs, significant
+from tsbridge._adata.slots import Run
 from tsbridge._errors import TsbridgeError
+from tsbridge._types import Ints
 
 from ._canvas import colour_key, draw_time_axis, label_outer, panels, plain, say_empty
-from ._curves import draw_fit, draw_points, gene_fit
+from ._curves import GeneCourses
 from ._palette import INK, PATTERNS, label_colours
-from ._results import by_evidence, in_group, liveliest_run, load_with, significant
+from ._results import by_evidence, in_group, liveliest_run, load_with
 from ._time_axis import Spacing, TimeAxis
 
 MOST_LINES = 40
-_SPACINGS: dict[str | None, Spacing] = {None: "linear", "log": "log", "log1p": "log"}
+_SPACINGS: dict[str, Spacing] = {"linear": "linear", "log": "log", "log1p": "log"}
 
 
 def patterns(
     adata: AnnData, key: str = "quadratic", *, group: str | None = None, spacing: Spacing = "auto"
 ) -> Figure:
-    """The nine quadratic patterns, each with its count and its most significant gene.
+    """The quadratic patterns, each with its count and its most significant gene whose curve fits.
 
     Parameters
     ----------
@@ -35,34 +38,45 @@ def patterns(
     group
         By default, the group with the most significant genes.
     spacing
-        Of the time axis. ``"auto"`` follows the fit's ``time_transform``, so that a line looks straight.
+        Of the time axis. ``"auto"`` follows the scale of the fit, so that a line looks straight.
     """
     stored = load_with(adata, key, "pattern", "quadratic")
-    fitted_on = _SPACINGS.get(stored.params.get("time_transform"), "auto")
-    run, axis = liveliest_run(stored, group), TimeAxis.of(adata, fitted_on if spacing == "auto" else spacing)
-    figure, axes = panels(len(PATTERNS))
-    for ax, (pattern, (meaning, colour)) in zip(axes, PATTERNS.items(), strict=True):
-        members = by_evidence(run, (run.table["pattern"] == pattern).to_numpy())
+    run = liveliest_run(stored, group)
+    fitted_on = _SPACINGS.get(
+        run.info.get("time_transform", stored.params.get("time_transform", "linear")), "auto"
+    )
+    axis, names = (
+        TimeAxis.of(adata, fitted_on if spacing == "auto" else spacing),
+        run.table["pattern"].cat.categories,
+    )
+    if spacing == "auto" and run.info.get("time_transform") == "sqrt":
+        axis = replace(axis, shift=None, root=True)
+    members = {name: by_evidence(run, (run.table["pattern"] == name).to_numpy()) for name in names}
+    examples = {name: _example(run, name, own) for name, own in members.items() if len(own)}
+    courses = GeneCourses.of(adata, key, list(examples.values()), run.group, axis)
+    ncols = 3 if len(names) % 3 == 0 else 5
+    figure, axes = panels(len(names), ncols)
+    for ax, pattern in zip(axes, names, strict=True):
+        meaning, colour = PATTERNS[pattern]
         draw_time_axis(ax, axis)
-        title = f"{pattern}, {meaning} (n = {len(members):,})"
-        if len(members):
-            gene = _flattest(run.table.iloc[members]) if pattern == "FLAT" else adata.var_names[members[0]]
-            points, fit = gene_fit(adata, key, stored, gene, run.group, axis)
-            draw_points(ax, points, defaultdict(lambda: INK))
-            draw_fit(ax, fit, colour)
-            title += f"\n{plain(gene)}"
+        title = f"{pattern}, {meaning} (n = {len(members[pattern]):,})"
+        if pattern in examples:
+            courses.draw(ax, examples[pattern], defaultdict(lambda: INK), {run.group: colour})
+            title += f"\n{plain(examples[pattern])}"
         else:
             say_empty(ax, "no genes")
             ax.set_yticks([])
         ax.set_title(title, fontsize="medium")
-    label_outer(axes, 3, axis.label, "expression")
+    label_outer(axes, ncols, axis.label, "expression")
     figure.suptitle(plain(f"Quadratic patterns{in_group(run)}"))
     return figure
 
 
-def _flattest(genes: pd.DataFrame) -> str:
-    """A spike is FLAT too, but lack of fit gives it away."""
-    return genes[["pval", "pval_lack_of_fit"]].min(axis=1).idxmax()
+def _example(run: Run, pattern: str, members: Ints) -> str:
+    """Of FLAT genes, the flattest: without OTHER a spike is FLAT too, but lack of fit gives it away."""
+    if pattern == "FLAT":
+        return run.table.iloc[members][["pval", "pval_lack_of_fit"]].min(axis=1).idxmax()
+    return run.table.index[members[curve_fits(run, members).argmax()]]
 
 
 def power_groups(
@@ -75,7 +89,8 @@ def power_groups(
 ) -> Figure:
     """The significant growth curves, grouped by their powers and the signs of their coefficients.
 
-    Each panel shows its 40 most significant genes, as changes from the first time, coloured by shape.
+    Curves that lack fit are left out. Each panel shows its 40 most significant genes, as changes from the
+    first time, coloured by shape.
 
     Parameters
     ----------
@@ -92,9 +107,11 @@ def power_groups(
     """
     stored, axis = load_with(adata, key, "power1", "growth_curve"), TimeAxis.of(adata, spacing)
     run = liveliest_run(stored, group)
-    genes = run.table.iloc[by_evidence(run, significant(stored, run))]
+    genes = run.table.iloc[by_evidence(run, significant(stored, run) & curve_fits(run, np.arange(adata.n_vars)))]
     if genes.empty:
-        raise TsbridgeError(f"No gene is significant{in_group(run)}, so there are no curves to group.")
+        raise TsbridgeError(
+            f"No significant gene{in_group(run)} has a curve that fits, so there are none to group."
+        )
     classes = sorted(genes.groupby(np.array(powers_and_signs(genes))), key=lambda pair: -len(pair[1]))
     times = axis.grid(get.observations(adata, genes.index[0], group=run.group)["time"].to_numpy())
     colours = label_colours(genes["shape"].cat.remove_unused_categories().cat.categories)

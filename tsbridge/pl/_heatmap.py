@@ -8,18 +8,19 @@ from matplotlib import colormaps
 from matplotlib.axes import Axes
 from scipy.cluster import hierarchy
 
-from tsbridge._adata.courses import read_courses
+from tsbridge._adata.changes import read_profile, resolve_min_change, study_means, too_small
 from tsbridge._adata.gene_names import find_genes
+from tsbridge._adata.labels import gene_lists, leading_key, significant, source_test, subject_of
 from tsbridge._adata.options import require_count
-from tsbridge._adata.slots import Stored, load_runs, stored_keys
+from tsbridge._adata.slots import Stored, load_runs
+from tsbridge._catalogue import method_named
 from tsbridge._errors import TsbridgeError
 from tsbridge._types import Floats, Ints
-from tsbridge.get._observations import read_values
 
 from ._canvas import name_cells, one_panel, plain
 from ._palette import GREY, INK
-from ._results import by_evidence, in_group, liveliest_run, require_column, significant
-from ._time_axis import TimeAxis, format_time
+from ._results import by_evidence, default_key, in_group, liveliest_run, require_column
+from ._time_axis import TimeAxis
 
 MOST_GENES = 5000
 MOST_NAMED = 60
@@ -27,14 +28,17 @@ MOST_NAMED = 60
 
 def heatmap(
     adata: AnnData,
-    key: str = "growth_curve",
+    key: str | None = None,
     *,
     genes: Sequence[str] | None = None,
     n_genes: int = 40,
+    min_change: float | None = None,
     group: str | None = None,
     ax: Axes | None = None,
 ) -> Axes:
-    """Genes' means at each time, standardised, with similar genes together and groups side by side.
+    """Genes' shrunken means at each time, standardised, with similar genes together and groups side by side.
+
+    For :func:`tsbridge.tl.compare_groups` and its clusters, the differences from the reference, as they are.
 
     Parameters
     ----------
@@ -42,81 +46,94 @@ def heatmap(
         The analysed data.
     key
         A test, whose most significant genes are ordered by average linkage on their correlation. Or a result
-        of :func:`tsbridge.tl.cluster`, which is drawn whole, cluster by cluster.
+        of :func:`tsbridge.tl.cluster`, which is drawn whole, cluster by cluster. By default ``"growth_curve"``,
+        or else the first test that has been run.
     genes
         Draw these genes instead, which needs no analysis.
     n_genes
         How many significant genes to draw, up to 5,000. Up to 60 are named.
+    min_change
+        Pass over significant genes that change by less. By default, that of :func:`tsbridge.run`, or 0.
     group
         The group whose genes are chosen; by default that with the most. Naming one also hides the others.
     ax
         Where to draw.
     """
     require_count("n_genes", n_genes if genes is None else len(genes), most=MOST_GENES)
-    clusters, title = None, ""
+    clusters, title, min_change = None, "", resolve_min_change(adata, min_change)
     if genes is not None:
-        positions = find_genes(adata, genes)
-    elif (stored := load_runs(adata, key)).method == "cluster":
+        positions, key = find_genes(adata, genes), key or leading_key(adata)
+    elif "cluster" in (stored := load_runs(adata, key := default_key(adata, key))).runs[0].table:
         positions, clusters, title = _clustered(stored, group)
     else:
-        positions, title = _strongest(stored, key, group, n_genes)
+        positions, title = _strongest(adata, key, stored, group, n_genes, min_change)
     if not len(positions):
-        raise TsbridgeError(f"No gene is significant in {key!r}. To draw some all the same, pass genes=.")
-    means = _time_means(adata, positions, group, _tested_layer(adata, key))
-    scores = means.sub(means.mean(axis=1), axis=0).div(means.std(axis=1).replace(0, 1), axis=0)
+        size = f" and changes by {min_change:g} or more" if min_change else ""
+        raise TsbridgeError(f"No gene is significant in {key!r}{size}. To draw some all the same, pass genes=.")
+    scores, are_differences = _profiles(adata, key, positions, group)
+    if are_differences:
+        limit, unit = float(np.quantile(scores.abs().fillna(0), 0.98)) or 1, "difference"
+    else:
+        scores = scores.sub(scores.mean(axis=1), axis=0).div(scores.std(axis=1).replace(0, 1), axis=0)
+        limit, unit = 2, "mean, in SDs of the row"
 
+    axis = TimeAxis.of(adata, "linear")
     named = len(positions) <= MOST_NAMED
     ax = one_panel(ax, (min(3.8 + 0.3 * scores.shape[1], 14), 1.9 + 0.15 * len(positions) if named else 6))
     order = np.arange(len(positions)) if clusters is not None else _draw_tree(ax, scores.fillna(0).to_numpy())
     shades = colormaps["RdBu_r"].with_extremes(bad=GREY)
-    image = ax.imshow(scores.iloc[order], cmap=shades, vmin=-2, vmax=2, aspect="auto", interpolation="nearest")
+    image = ax.imshow(
+        scores.iloc[order], cmap=shades, vmin=-limit, vmax=limit, aspect="auto", interpolation="nearest"
+    )
     ax.yaxis.tick_right()
     names = adata.var_names[positions[order]] if named else []
-    name_cells(ax, names, [format_time(time) for _, time in scores.columns])
+    name_cells(ax, names, [axis.name(time) for _, time in scores.columns])
     if clusters is not None:
         _mark_blocks(ax, clusters, "left")
     _mark_blocks(ax, scores.columns.get_level_values(0), "top")
-    ax.set(xlabel=TimeAxis.of(adata, "linear").label, title=plain(title))
-    ax.figure.colorbar(image, ax=ax, label="mean, in SDs of the row", shrink=0.6, aspect=25, extend="both")
+    ax.set(xlabel=axis.label, title=plain(title))
+    ax.figure.colorbar(image, ax=ax, label=unit, shrink=0.6, aspect=25, extend="both")
     return ax
 
 
-def _strongest(stored: Stored, key: str, group: str | None, n_genes: int) -> tuple[Ints, str]:
+def _strongest(
+    adata: AnnData, key: str, stored: Stored, group: str | None, n_genes: int, min_change: float
+) -> tuple[Ints, str]:
     require_column(stored.runs[0].table, key, "padj", "cluster, or a test")
-    run = liveliest_run(stored, None if stored.runs[0].group is None else group)
-    found = by_evidence(run, significant(stored, run))
-    return found[:n_genes], f"{len(found[:n_genes]):,} of {len(found):,} significant genes{in_group(run)}"
+    by_group = stored.runs[0].group is not None or method_named(stored.method).has_differences
+    run = liveliest_run(stored, group if by_group else None)
+    found = by_evidence(run, significant(stored, run) & ~too_small(adata, key, stored, run, min_change))
+    size = f"\nthat change by {min_change:g} or more" if min_change else ""
+    return found[:n_genes], f"{len(found[:n_genes]):,} of {len(found):,} significant genes{in_group(run)}{size}"
 
 
 def _clustered(stored: Stored, group: str | None) -> tuple[Ints, pd.Index, str]:
-    run = max(stored.pick(group), key=lambda run: run.table["cluster"].count())
+    run = max(stored.pick(group if stored.runs[0].group else None), key=lambda run: run.table["cluster"].count())
     assert run.fit is not None
     positions = np.argsort(run.fit["order"].to_numpy())[: run.table["cluster"].count()]
     clusters = pd.Index(run.table["cluster"].iloc[positions].astype(str))
     return positions, clusters, f"{len(positions):,} genes clustered{in_group(run)}"
 
 
-def _tested_layer(adata: AnnData, key: str) -> str | None:
-    params = adata.uns[key].get("params", {}) if key in stored_keys(adata) else {}
-    return _tested_layer(adata, params["key"]) if "key" in params else params.get("layer")
-
-
-def _time_means(adata: AnnData, genes: Ints, group: str | None, layer: str | None) -> pd.DataFrame:
-    """Genes x (group, time)."""
-    courses = [course for course in read_courses(adata) if group is None or course.group == str(group)]
-    if not courses:
-        raise TsbridgeError(f"There is no group {group!r}.")
-    means = {
-        course.group or "": pd.DataFrame(read_values(adata, course, genes, layer))
-        .groupby(course.layout.time)
-        .mean()
-        for course in courses
-    }
-    return pd.concat(means).T
+def _profiles(adata: AnnData, key: str | None, genes: Ints, group: str | None) -> tuple[pd.DataFrame, bool]:
+    """Genes x (group, time), and whether they are differences."""
+    key, test = (None, None) if key is None else source_test(adata, key)
+    if key and test and method_named(test.method).has_differences:
+        parts, are_differences = (
+            {subject_of(run): read_profile(adata, key, run) for run in gene_lists(test, group)},
+            True,
+        )
+    else:
+        parts, are_differences = (
+            {own.group: (own.times, own.means.mean) for own in study_means(adata, key, group)},
+            False,
+        )
+    tables = {name or "": pd.DataFrame(values[genes], columns=times) for name, (times, values) in parts.items()}
+    return pd.concat(tables, axis=1), are_differences
 
 
 def _draw_tree(ax: Axes, scores: Floats) -> Ints:
-    """Draw the dendrogram on the left and return its order. Rows are standardised, so this is correlation."""
+    """Draw the dendrogram on the left and return its order. On standardised rows, this is correlation."""
     if len(scores) < 2:
         return np.arange(len(scores))
     tree = hierarchy.dendrogram(hierarchy.linkage(scores, "average", "sqeuclidean"), no_plot=True)
@@ -135,6 +152,8 @@ def _mark_blocks(ax: Axes, labels: pd.Index, side: Literal["left", "top"]) -> No
         (ax.axhline if side == "left" else ax.axvline)(edge - 0.5, color=INK, linewidth=1)
     roomy = np.diff(edges) >= len(labels) / 40
     centres, names = (edges[:-1] + edges[1:] - 1)[roomy] / 2, [plain(name) for name in labels[edges[:-1][roomy]]]
+    if side == "top" and len(names) > 1:
+        names = [name.replace(" minus ", "\nminus ") for name in names]
     if any(names):
         ruler = ax.secondary_yaxis("left") if side == "left" else ax.secondary_xaxis("top")
         ruler.set_ticks(centres, names)

@@ -4,6 +4,9 @@ import numpy as np
 from anndata import AnnData
 from matplotlib.axes import Axes
 
+from tsbridge._adata.slots import load_runs
+from tsbridge._catalogue import method_named
+
 from ._canvas import colour_key, one_panel, plain
 from ._palette import INK, group_colours
 from ._results import load_with
@@ -12,7 +15,7 @@ N_BINS = 20
 
 
 def pvalues(
-    adata: AnnData, key: str, *, column: str = "pval", group: str | None = None, ax: Axes | None = None
+    adata: AnnData, key: str, *, column: str | None = None, group: str | None = None, ax: Axes | None = None
 ) -> Axes:
     """A test's p-values. A sound test gives a level floor, and true changes add a spike at 0.
 
@@ -23,13 +26,18 @@ def pvalues(
     key
         Any test.
     column
-        Or another of its p-values, such as ``"pval_lack_of_fit"``.
+        By default the p-value that leads: ``"pval"``, or ``"pval_any"`` between groups. Or another, such as
+        ``"pval_lack_of_fit"``.
     group
         Draw only this group.
     ax
         Where to draw.
     """
-    runs = load_with(adata, key, column, "quadratic and the other tests").pick(group)
+    if column is None:
+        stored = load_runs(adata, key)
+        leading = f"pval{method_named(stored.method).evidence}"
+        column = leading if leading in stored.runs[0].table else "pval"
+    runs = load_with(adata, key, column, "growth_curve and the other tests").pick(group)
     colours, edges = group_colours(adata), np.linspace(0, 1, N_BINS + 1)
     ax = one_panel(ax)
     for run in runs:

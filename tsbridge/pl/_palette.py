@@ -23,8 +23,17 @@ PATTERNS = {
     "QLCD": ("concave down", "#44AA99"),
     "QLVU": ("convex up", "#AA4499"),
     "QLVD": ("convex down", "#88CCEE"),
+    "OTHER": ("no parabola", "#B8860B"),
 }
-_SHAPES = {"flat": "FLAT", "up": "LU", "down": "LD", "peak": "QC", "trough": "QV"}
+_SHAPES = {
+    "flat": "FLAT",
+    "up": "LU",
+    "down": "LD",
+    "peak": "QC",
+    "trough": "QV",
+    "biphasic": "OTHER",
+    "small": "FLAT",
+}
 _FIXED = {name: PATTERNS[like][1] for name, like in {**{name: name for name in PATTERNS}, **_SHAPES}.items()}
 
 

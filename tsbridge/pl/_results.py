@@ -4,8 +4,9 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from tsbridge._adata import labels
+from tsbridge._adata.labels import gene_lists, leading_key, significant, subject_of
 from tsbridge._adata.slots import Run, Stored, load_runs
+from tsbridge._catalogue import METHODS
 from tsbridge._errors import TsbridgeError
 from tsbridge._types import Bools, Ints
 
@@ -22,17 +23,14 @@ def require_column(table: pd.DataFrame, key: str, column: str, method: str) -> N
         raise TsbridgeError(f"The result {key!r} has no column {column!r}. This figure shows tsb.tl.{method}.")
 
 
-def level(stored: Stored) -> float:
-    return float(stored.params.get("alpha0", stored.params.get("alpha", 0.05)))
-
-
-def significant(stored: Stored, run: Run) -> Bools:
-    return labels.significant(run, level(stored))
+def default_key(adata: AnnData, key: str | None) -> str:
+    """With nothing stored, the name of the method to run first."""
+    return key or leading_key(adata) or next(name for name, method in METHODS.items() if method.opens)
 
 
 def liveliest_run(stored: Stored, group: str | None) -> Run:
     """For a figure of one group: the one named, or else that with the most significant genes."""
-    return max(stored.pick(group), key=lambda run: significant(stored, run).sum())
+    return max(gene_lists(stored, group), key=lambda run: significant(stored, run).sum())
 
 
 def by_evidence(run: Run, chosen: Bools) -> Ints:
@@ -42,4 +40,6 @@ def by_evidence(run: Run, chosen: Bools) -> Ints:
 
 
 def in_group(run: Run) -> str:
+    if "minus" in run.info:
+        return f", {subject_of(run)}"
     return "" if run.group is None else f" in {run.group}"

@@ -18,7 +18,7 @@ from tsbridge._errors import TsbridgeError
 
 from ._canvas import colour_key, name_cells, one_panel, plain
 from ._palette import ALERT, GREY, INK, group_colours
-from ._time_axis import TimeAxis, format_time
+from ._time_axis import TimeAxis
 
 MOST_NAMED_OUTLIERS = 6
 _NOT_EXPECTED = 0.87
@@ -70,7 +70,7 @@ def _draw_components(ax: Axes, quality: pd.DataFrame, axis: TimeAxis) -> None:
     outliers = quality[quality["outlier"]]
     ax.scatter(outliers["pc1"], outliers["pc2"], s=130, facecolors="none", edgecolors=ALERT)
     ticks, bar = axis.ticks(), ax.figure.colorbar(dots, ax=ax, label=axis.label)
-    bar.set_ticks(list(axis.position(np.array(list(ticks)))), labels=list(ticks.values()))
+    bar.set_ticks(list(axis.position(np.array(list(ticks)))), labels=list(map(plain, ticks.values())))
     if "group" in quality:
         ax.legend(ax.lines, [str(line.get_label()) for line in ax.lines], fontsize="small", handletextpad=0)
 
@@ -103,7 +103,7 @@ def visits(adata: AnnData, *, ax: Axes | None = None) -> Axes:
     picture[row, column] = [to_rgb(colours[group]) for group in groups]
     ax = one_panel(ax, (min(3.0 + 0.3 * len(columns), 12), min(1.6 + 0.2 * len(subjects), 10)))
     ax.imshow(picture, aspect="auto", interpolation="nearest")
-    name_cells(ax, list(subjects), [format_time(time) for _, time in columns])
+    name_cells(ax, list(subjects), [axis.name(time) for _, time in columns])
     if max(picture.shape) <= 60:
         ax.hlines(np.arange(len(subjects) + 1) - 0.5, -0.5, len(columns) - 0.5, color="#dddddd", linewidth=1)
         ax.vlines(np.arange(len(columns) + 1) - 0.5, -0.5, len(subjects) - 0.5, color="#dddddd", linewidth=1)

@@ -25,6 +25,10 @@ class TimeAxis:
     unit: str | None
     shift: float | None = None
     """Times are spaced as log(time + shift), or linearly for None."""
+    root: bool = False
+    """Or as their square roots."""
+    stages: tuple[str, ...] = ()
+    """The names of the times, where only their order is known."""
 
     @classmethod
     def of(cls, adata: AnnData, spacing: Spacing = "auto") -> Self:
@@ -32,6 +36,8 @@ class TimeAxis:
         require_choice("spacing", spacing, ("auto", "linear", "log"))
         design = read_design(adata)
         times = np.unique(sample_times(adata.obs, design))
+        if design.ordinal:
+            return cls(times, None, stages=tuple(design.stages))
         linear = cls(times, design.time_unit)
         if spacing == "linear" or len(times) < 3:
             return linear
@@ -40,8 +46,14 @@ class TimeAxis:
 
     @property
     def label(self) -> str:
-        notes = ", ".join(filter(None, [self.unit, None if self.shift is None else "log spacing"]))
+        if self.stages:
+            return "stage"
+        spacing = "square-root spacing" if self.root else None if self.shift is None else "log spacing"
+        notes = ", ".join(filter(None, [self.unit, spacing]))
         return f"time ({notes})" if notes else "time"
+
+    def name(self, time: float) -> str:
+        return self.stages[int(time)] if self.stages else format_time(time)
 
     def position(self, time: Floats) -> Floats:
         """0 at the first time and 1 at the last."""
@@ -51,6 +63,8 @@ class TimeAxis:
     def time_at(self, position: Floats) -> Floats:
         first, last = self._scaled(self.times[[0, -1]])
         scaled = first + position * (last - first or 1)
+        if self.root:
+            return scaled * np.abs(scaled)
         return scaled if self.shift is None else np.exp(scaled) - self.shift
 
     def grid(self, time: Floats) -> Floats:
@@ -61,6 +75,8 @@ class TimeAxis:
 
     def ticks(self) -> dict[float, str]:
         """The sampling times, or round numbers if there are many, less those whose labels would touch."""
+        if self.stages:
+            return {float(time): self.name(time) for time in self.times}
         wanted = self.times if len(self.times) <= _MOST_TICKS_AT_VISITS else self._round_times()
         ticks: dict[float, str] = {}
         placed: list[tuple[float, int]] = []
@@ -72,6 +88,8 @@ class TimeAxis:
         return dict(sorted(ticks.items()))
 
     def _scaled(self, time: Floats) -> Floats:
+        if self.root:
+            return np.sign(time) * np.sqrt(np.abs(time))
         return time if self.shift is None else np.log(np.maximum(time + self.shift, np.finfo(float).tiny))
 
     def _crowding(self) -> float:

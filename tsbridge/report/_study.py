@@ -1,15 +1,21 @@
 """The study in a few lines: its samples, its design, and what was decided about them."""
 
+from collections.abc import Sequence
+
+import numpy as np
 import pandas as pd
 from anndata import AnnData
 
 from tsbridge._adata.courses import Course, whole_study
 from tsbridge._adata.design import Design, as_names, group_labels, read_design
+from tsbridge._adata.labels import leading_key
 from tsbridge._adata.record import read_record
+from tsbridge._adata.slots import load_runs
 from tsbridge._errors import listing
 from tsbridge.pl._time_axis import format_time
 
 _MOST_LISTED = 12
+_NOTABLE_WEIGHT = 0.7
 
 
 def describe_design(adata: AnnData) -> dict[str, str]:
@@ -35,6 +41,24 @@ def describe_design(adata: AnnData) -> dict[str, str]:
     if outliers := [name for name in as_names(scale.get("outliers")) if name in set(adata.obs_names[study.rows])]:
         lines["Outliers"] = f"{listing(outliers, _MOST_LISTED)}: unlike their replicates, and kept in the analysis"
     return lines
+
+
+def describe_weights(adata: AnnData, keys: Sequence[str]) -> dict[str, str]:
+    """Each test estimates its own. Those of the first that weighs a sample are shown."""
+    weights: dict[str, float] = {}
+    for key in filter(None, [leading_key(adata, list(keys)), *keys]):
+        for run in load_runs(adata, key, allow_stale=True).runs if "tables" in adata.uns[key] else []:
+            names, values = (
+                np.atleast_1d(run.info.get(name, [])) for name in ("weighted_samples", "sample_weights")
+            )
+            low = {str(name): value for name, value in zip(names, values, strict=True) if value < _NOTABLE_WEIGHT}
+            weights = low | weights
+    if not weights:
+        return {}
+    lowest = sorted(weights, key=weights.__getitem__)
+    named = ", ".join(f"{name} ({weights[name]:.2g})" for name in lowest[:_MOST_LISTED])
+    more = f" and {len(lowest) - _MOST_LISTED:,} more" if len(lowest) > _MOST_LISTED else ""
+    return {"Weights": f"noisier samples count for less than 1: {named}{more}"}
 
 
 def _samples(study: Course, design: Design) -> str:

@@ -2,21 +2,23 @@
 
 import textwrap
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from tsbridge._adata.labels import LABEL_COLUMNS
+from tsbridge._adata.changes import resolve_min_change, too_small, with_small
+from tsbridge._adata.labels import gene_lists, has_change_label, label_column, significant, subject_of
 from tsbridge._adata.record import read_record
-from tsbridge._adata.slots import Run, Stored, load_record, load_runs, why_stale
-from tsbridge.pl._results import level, significant
+from tsbridge._adata.slots import Run, Stored, load_runs, why_stale
+from tsbridge._catalogue import Result, method_named
+from tsbridge._types import Bools
 
-from ._study import describe_design
+from ._results import declared_results
+from ._study import describe_design, describe_weights
 
-LABELS = tuple(column for column in LABEL_COLUMNS.values() if column != "passed")
-ENRICHMENT_LEVEL = 0.05
+MOST_DETAILS = 40
 
 
 @dataclass(frozen=True)
@@ -27,8 +29,8 @@ class Tally:
     group: str | None
     tested: str
     found: str
-    labels: dict[str, int]
-    untested: dict[str, int]
+    details: list[str]
+    untested: dict[str, int] = field(default_factory=dict)
 
 
 def skipped_methods(adata: AnnData, keys: Sequence[str]) -> dict[str, str]:
@@ -43,61 +45,74 @@ def skipped_methods(adata: AnnData, keys: Sequence[str]) -> dict[str, str]:
 
 
 def tallies(adata: AnnData, keys: Sequence[str]) -> Iterator[Tally]:
-    for key in keys:
-        record = load_record(adata, key)
-        if "tables" in record:
+    for key, results in declared_results(adata, keys).items():
+        if "tables" in adata.uns[key]:
             stored = load_runs(adata, key, allow_stale=True)
-            yield from (_gene_tally(key, stored, run) for run in stored.runs)
-        elif record["method"] == "enrich":
-            table = record["table"]
-            found = table.loc[table["padj"] <= ENRICHMENT_LEVEL, "term"].nunique()
-            tested = f"{table['term'].nunique():,} terms"
-            yield Tally(key, None, tested, f"{found:,} enriched (padj <= {ENRICHMENT_LEVEL:g})", {}, {})
+            yield from (_gene_tally(adata, key, stored, *own) for own in zip(stored.runs, results, strict=True))
+        for result in results:
+            if result.method.has_terms:
+                found, *details = result.method.summary(result)
+                yield Tally(key, None, f"{result.table['term'].nunique():,} terms", found, details)
 
 
 def summary_text(adata: AnnData, keys: Sequence[str]) -> str:
-    lines = [f"{name:<15}{text}" for name, text in describe_design(adata).items()] + [""]
     stale = {key: reason for key in keys if (reason := why_stale(adata, key))}
     keys = [key for key in keys if key not in stale]
+    study = describe_design(adata) | describe_weights(adata, keys)
+    lines = [f"{name:<15}{text}" for name, text in study.items()] + [""]
     rows = {tally.key + (f" [{tally.group}]" if tally.group else ""): tally for tally in tallies(adata, keys)}
     skipped = skipped_methods(adata, keys)
     width = max(map(len, [*rows, *skipped, *stale])) + 2
     for name, tally in rows.items():
         lines.append(f"{name:<{width}}{tally.tested} tested, {tally.found}")
-        counts = "  ".join(f"{label}={count:,}" for label, count in tally.labels.items() if count)
-        lines += textwrap.wrap(counts, 100, initial_indent=" " * width, subsequent_indent=" " * width)
+        for detail in tally.details:
+            lines += textwrap.wrap(detail, width + 100, initial_indent=" " * width, subsequent_indent=" " * width)
     lines += [f"{method:<{width}}skipped: {reason}" for method, reason in skipped.items()]
     lines += [f"{key:<{width}}out of date: {reason}" for key, reason in stale.items()]
     return "\n".join(lines)
 
 
-def _gene_tally(key: str, stored: Stored, run: Run) -> Tally:
-    table = run.table
-    labels = next((_counts(table[name]) for name in LABELS if name in table), {})
-    if "status" not in table:
-        known = table.iloc[:, 0].dropna()
-        found = (
-            f"median reliability {known.median():.2f}" if known.dtype.kind == "f" else f"{len(labels)} clusters"
-        )
-        return Tally(key, run.group, f"{len(known):,} genes", found if len(known) else "none", labels, {})
-    if "passed" in table:
-        found = f"{table['passed'].sum():,} pass (p <= {level(stored):g})"
-    else:
-        word = {"compare_groups": "differ in course", "normality": "not normal"}.get(stored.method, "significant")
-        rule = "p" if stored.method == "quadratic" and "adjust" not in stored.params else "padj"
-        found = f"{significant(stored, run).sum():,} {word} ({rule} <= {level(stored):g})"
-    if "missed_turn" in table and (turning := table["missed_turn"].count()):
-        found += f", of which {turning:,} turn and need order=2 (see missed_turn)"
-    if "padj_level" in table:
-        found += (
-            f", {np.sum(table['padj_level'] <= level(stored)):,} in level, against {stored.params['reference']}"
-        )
+def small_genes(adata: AnnData, key: str, stored: Stored, run: Run) -> Bools:
+    """Those that change by less than the run's `min_change`, unless the method has dealt with them itself."""
+    own = stored.params.get("min_change", 0)
+    return too_small(adata, key, stored, run, 0 if own else resolve_min_change(adata, None))
+
+
+def shown_labels(stored: Stored, run: Run, small: Bools) -> pd.Categorical | None:
+    column = label_column(stored, run)
+    if column is None or run.table[column].dtype == bool:
+        return None
+    return with_small(pd.Categorical(run.table[column]), small)
+
+
+def _gene_tally(adata: AnnData, key: str, stored: Stored, run: Run, result: Result) -> Tally:
+    method, table = method_named(stored.method), run.table
+    found, *details = method.summary(result)
+    lists = [(own, small_genes(adata, key, stored, own)) for own in gene_lists(stored, run.group)]
+    if any(small.any() for _, small in lists):
+        large = np.any([_changing(stored, own) & ~small for own, small in lists], axis=0)
+        found += f", of which {large.sum():,} by at least {resolve_min_change(adata, None):g}"
+    counted = []
+    for own, small in lists:
+        if (labels := shown_labels(stored, own, small)) is not None:
+            counts = "  ".join(f"{label}={count:,}" for label, count in _counts(pd.Series(labels)).items())
+            counted.append(f"{subject_of(own)}: {counts}" if "minus" in own.info else counts)
+    details = [*filter(None, counted), *details]
+    if len(details) > MOST_DETAILS:
+        details[MOST_DETAILS - 1 :] = [f"and {len(details) - MOST_DETAILS + 1:,} more, in the table"]
     if "switch" in table and table["switch"].count():
-        kinds = ", ".join(f"{count:,} {kind}" for kind, count in _counts(table["switch"]).items() if count)
-        found += f"; {table['switch'].count():,} wholly missing at some times (switch: {kinds})"
-    untested = {status: count for status, count in _counts(table["status"]).items() if count}
-    return Tally(key, run.group, f"{untested.pop('ok', 0):,} genes", found, labels, untested)
+        kinds = ", ".join(f"{count:,} {kind}" for kind, count in _counts(table["switch"]).items())
+        details.append(f"{table['switch'].count():,} wholly missing at some times (switch: {kinds})")
+    tally = Tally(key, run.group, f"{table.iloc[:, 0].count():,} genes", found, details)
+    if "status" not in table:
+        return tally
+    untested = _counts(table["status"])
+    return replace(tally, tested=f"{untested.pop('ok', 0):,} genes", untested=untested)
+
+
+def _changing(stored: Stored, run: Run) -> Bools:
+    return significant(stored, run) if label_column(stored, run) is None else has_change_label(stored, run)
 
 
 def _counts(column: pd.Series) -> dict[str, int]:
-    return {str(label): int(count) for label, count in column.value_counts(sort=False).items()}
+    return {str(label): int(count) for label, count in column.value_counts(sort=False).items() if count}

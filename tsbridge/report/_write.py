@@ -12,17 +12,20 @@ from anndata import AnnData
 from tsbridge import get
 from tsbridge._adata.courses import Course, read_courses, whole_study
 from tsbridge._adata.design import read_design
-from tsbridge._adata.slots import Stored, current_keys, load_record, load_runs
+from tsbridge._adata.labels import leading_key
+from tsbridge._adata.slots import Stored, current_keys, load_runs
+from tsbridge._catalogue import Result
 from tsbridge._errors import TsbridgeError
 from tsbridge._files import replacing
 from tsbridge.pl._palette import group_colours
 from tsbridge.pl._results import liveliest_run
-from tsbridge.pl._time_axis import TimeAxis, format_time
+from tsbridge.pl._time_axis import TimeAxis
 
 from ._genes import pack_genes
 from ._methods import describe_methods, in_reading_order
-from ._study import describe_design
-from ._summary import ENRICHMENT_LEVEL, skipped_methods, tallies
+from ._results import declared_results
+from ._study import describe_design, describe_weights
+from ._summary import skipped_methods, tallies
 
 MOST_TERMS = 10
 MOST_TABULATED_TIMES = 20
@@ -74,51 +77,38 @@ def write(
 
 
 def _contents(adata: AnnData, keys: Sequence[str]) -> dict[str, Any]:
-    records = {key: load_record(adata, key) for key in keys}
-    results = {key: load_runs(adata, key) for key, record in records.items() if "tables" in record}
-    if not results:
+    declared = declared_results(adata, keys)
+    results = {key: load_runs(adata, key, allow_stale=True) for key in keys if "tables" in adata.uns[key]}
+    if (leading := leading_key(adata, list(keys))) is None:
         raise TsbridgeError("There are no results for genes to report. Call tsb.run(adata) first.")
-    layer = results[_leading_key(results)].params.get("layer")
+    layer = results[leading].params.get("layer")
     study, axis = whole_study(adata.obs, read_design(adata)), TimeAxis.of(adata)
     quality = get.sample_quality(adata, layer=layer)
     data = {
-        **pack_genes(adata, results, study, axis, layer),
-        **_opening_view(results),
+        **pack_genes(adata, results, declared, leading, study, axis),
         **_sample_data(adata, study, axis),
         "quality": _quality_data(quality, axis),
     }
+    data |= _opening_view(data["columns"], leading, results[leading])
     return {
         "data": data,
         "n_genes": adata.n_vars,
-        "design": describe_design(adata),
-        "visits": _visits(study),
+        "design": describe_design(adata) | describe_weights(adata, keys),
+        "visits": _visits(study, axis),
         "outliers": list(quality.index[quality["outlier"]]),
         "tallies": list(tallies(adata, keys)),
         "skipped": skipped_methods(adata, keys),
         "has_labels": any("counts" in column for column in data["columns"]),
-        "enrichments": {key: _best_terms(r["table"]) for key, r in records.items() if r["method"] == "enrich"},
+        "enrichments": {key: _best_terms(own[0]) for key, own in declared.items() if own[0].method.has_terms},
         "most_terms": MOST_TERMS,
-        "enrichment_level": ENRICHMENT_LEVEL,
-        "methods": describe_methods(adata, records),
+        "methods": describe_methods(adata, declared),
     }
 
 
-def _leading_key(results: Mapping[str, Stored]) -> str:
-    """The result that the table opens on, and whose layer gives the points."""
-
-    def rank(key: str) -> int:
-        is_test = "padj" in results[key].runs[0].table
-        return {"growth_curve": 0, "quadratic": 1, "loocv": 3}.get(results[key].method, 2 if is_test else 4)
-
-    return min(results, key=rank)
-
-
-def _opening_view(results: Mapping[str, Stored]) -> dict[str, Any]:
-    named = (run.group for stored in results.values() for run in stored.runs if run.group is not None)
-    groups: list[str | None] = [*dict.fromkeys(named)] or [None]
-    key = _leading_key(results)
-    group = liveliest_run(results[key], None).group if "padj" in results[key].runs[0].table else None
-    return {"groups": groups, "first_key": key, "first_group": group or groups[0]}
+def _opening_view(columns: Sequence[Mapping[str, Any]], key: str, stored: Stored) -> dict[str, Any]:
+    groups = [*dict.fromkeys(column["group"] for column in columns if column["group"] is not None)] or [None]
+    group = liveliest_run(stored, None).group if "padj" in stored.runs[0].table else None
+    return {"groups": groups, "first_key": key, "first_group": group if group in groups else groups[0]}
 
 
 def _sample_data(adata: AnnData, study: Course, axis: TimeAxis) -> dict[str, Any]:
@@ -136,7 +126,7 @@ def _sample_data(adata: AnnData, study: Course, axis: TimeAxis) -> dict[str, Any
         "samples": _records(samples),
         "series": series,
         "colours": list(group_colours(adata).items()),
-        "axis": {"label": axis.label, "ticks": ticks},
+        "axis": {"label": axis.label, "ticks": ticks, "stages": axis.stages},
     }
 
 
@@ -144,7 +134,7 @@ def _quality_data(quality: pd.DataFrame, axis: TimeAxis) -> dict[str, Any]:
     ordered = quality.sort_values([name for name in ("group", "time") if name in quality], kind="stable")
     samples = ordered.assign(name=ordered.index, position=axis.position(ordered["time"].to_numpy()))
     samples["tip"] = [
-        f"{row.name}\ntime {format_time(row.time)} {axis.unit or ''}\n{row.missing:.0%} missing"
+        f"{row.name}\ntime {axis.name(row.time)} {axis.unit or ''}\n{row.missing:.0%} missing"
         for row in samples.itertuples()
     ]
     return {"samples": _records(samples), "explained": quality.attrs["explained"]}
@@ -155,17 +145,16 @@ def _records(table: pd.DataFrame) -> list[dict[str, Any]]:
     return json.loads(table.to_json(orient="records", double_precision=5))
 
 
-def _visits(study: Course) -> dict[str, Any] | None:
+def _visits(study: Course, axis: TimeAxis) -> dict[str, Any] | None:
     layout = study.layout
     if len(layout.times) > MOST_TABULATED_TIMES:
         return None
     groups = np.full(layout.n_samples, "") if study.groups is None else study.groups
     rows = {group: np.bincount(layout.time_index, groups == group).astype(int) for group in np.unique(groups)}
-    return {"times": [format_time(time) for time in layout.times], "rows": rows}
+    return {"times": [axis.name(time) for time in layout.times], "rows": rows}
 
 
-def _best_terms(table: pd.DataFrame) -> list[dict[str, Any]]:
-    lists = [name for name in ("group", "label") if name in table]
-    return (
-        table[table["padj"] <= ENRICHMENT_LEVEL].groupby(lists, observed=True).head(MOST_TERMS).to_dict("records")
-    )
+def _best_terms(result: Result) -> dict[str, Any]:
+    found = result.table[result.table["padj"] <= result.level]
+    lists = [name for name in ("group", "label") if name in found]
+    return {"level": result.level, "rows": found.groupby(lists, observed=True).head(MOST_TERMS).to_dict("records")}

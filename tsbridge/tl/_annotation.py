@@ -82,7 +82,7 @@ def store_table(
         table.insert(0, "group", pd.Categorical(list(tables), categories=list(tables)).repeat(sizes))
     if "label" in table:
         table["label"] = pd.api.types.union_categoricals([part["label"] for part in tables.values()])
-    for name in {"term", "genes"} & set(table):
+    for name in {"term", "genes", "contrast"} & set(table):
         table[name] = table[name].astype("category")
     adata.uns[key] = result_record(method, params, table=table, sources=source_digests(adata, params))
 

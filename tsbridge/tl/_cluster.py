@@ -5,9 +5,10 @@ import pandas as pd
 from anndata import AnnData
 from numpy.typing import ArrayLike
 
+from tsbridge._adata.changes import resolve_min_change, too_small
 from tsbridge._adata.expression import gene_mask
 from tsbridge._adata.gene_test import spread_table
-from tsbridge._adata.labels import powers_and_signs, significant
+from tsbridge._adata.labels import gene_lists, powers_and_signs, significant
 from tsbridge._adata.options import copy_of, require_count, stored_seed
 from tsbridge._adata.slots import Run, Stored, load_runs, require_free_key, store_runs
 from tsbridge._adata.time_columns import to_time_columns
@@ -29,6 +30,7 @@ def cluster(
     k: int | Literal["auto"] = "auto",
     on: Literal["auto", "means", "curves"] = "auto",
     alpha: float = 0.05,
+    min_change: float | None = None,
     group: str | None = None,
     mask_var: str | ArrayLike | None = None,
     rng: Seed = 0,
@@ -44,6 +46,8 @@ def cluster(
         The analysed data.
     key
         The test that chooses the genes. ``"anova"`` with ``method="kmeans"`` is ANOVA-protected k-means.
+        ``"compare_groups"`` clusters each group's difference from the reference. Differences are not centred,
+        so a gene that is always higher is far from one that is always lower.
     method
         ``"hierarchical"`` is average linkage. ``"kmeans"`` keeps the best of 10 starts. ``"bisect"`` splits one
         cluster in two at a time, as CLUTO does by default. ``"power_sign"`` groups growth curves by their
@@ -51,9 +55,12 @@ def cluster(
     k
         The number of clusters. ``"auto"`` takes that of least BIC, up to 20.
     on
-        ``"means"`` at each time, or the test's fitted ``"curves"``. ``"auto"`` takes means where times repeat.
+        The shrunken ``"means"`` of :func:`tsbridge.get.means`, which ``"auto"`` takes, or the test's fitted
+        ``"curves"``.
     alpha
         The ``padj`` up to which a gene is clustered.
+    min_change
+        Leave out genes whose largest change is less than this. By default, that of :func:`tsbridge.run`, or 0.
     group
         The group to cluster. By default, each.
     mask_var
@@ -78,28 +85,32 @@ def cluster(
     require_choice("method", method, METHODS)
     require_choice("on", on, ("auto", "means", "curves"))
     require_level("alpha", alpha)
+    min_change = resolve_min_change(adata, min_change)
     if k != "auto":
         require_count("k", k, most=MAX_CLUSTERS)
     stored, mask, random = load_runs(adata, key), gene_mask(adata, mask_var), np.random.default_rng(rng)
     if key_added == key:
         raise TsbridgeError(f"key_added={key!r} would replace the test that chooses the genes.")
-    if method == "power_sign" and stored.method != "growth_curve":
+    if method == "power_sign" and "power1" not in stored.runs[0].table:
         raise TsbridgeError(f"method='power_sign' groups growth curves, and {key!r} is {stored.method}.")
     runs = []
-    for run in stored.pick(group):
-        profiles = read_profiles(adata, key, run, significant(run, alpha) & mask, on, n_jobs)
+    for run in gene_lists(stored, group):
+        chosen = significant(stored, run, alpha) & mask & ~too_small(adata, key, stored, run, min_change)
+        profiles = read_profiles(adata, key, run, chosen, on, n_jobs)
         runs.append(cluster_run(run, profiles, method, None if k == "auto" else k, random))
         if runs[-1].info["k"] < (1 if k == "auto" or method == "power_sign" else k):
             where = "" if run.group is None else f" in group {run.group!r}"
+            size = f" and change by {min_change:g} or more" if min_change else ""
             warn(
-                f"cluster: {len(profiles.points):,} genes have padj <= {alpha:g} in {key!r}{where}, and they "
-                f"make {runs[-1].info['k']} clusters."
+                f"cluster: {len(profiles.points):,} genes have padj <= {alpha:g}{size} in {key!r}{where}, "
+                f"and they make {runs[-1].info['k']} clusters."
             )
     # Groups share their categories, so that their tables stack.
     names = pd.Index(list(dict.fromkeys(name for run in runs for name in run.table["cluster"].cat.categories)))
     for run in runs:
         run.table["cluster"] = run.table["cluster"].cat.set_categories(names)
     params = {"key": key, "method": method, "k": k, "on": on, "alpha": alpha, "rng": stored_seed(rng)}
+    params["min_change"] = min_change
     adata = copy_of(adata) if copy else adata
     store_runs(adata, key_added, Stored("cluster", params, runs), ["cluster"])
     return adata if copy else None
@@ -119,6 +130,8 @@ def cluster_run(test: Run, profiles: Profiles, method: str, k: int | None, rng: 
         found = clustering.cluster(points, method, k and min(k, len(points)), rng)
         names = [f"C{number + 1}" for number in range(found.labels.max() + 1)]
     info = {"k": len(names), "on": profiles.on, "times": profiles.times}
+    if "minus" in test.info:
+        info["minus"] = list(test.info["minus"])
     if len(found.bic):
         info |= {"k_tried": np.arange(1, len(found.bic) + 1), "bic": found.bic}
     table = {"cluster": pd.Categorical.from_codes(found.labels, pd.Index(names, dtype=object))}

@@ -5,9 +5,11 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from tsbridge._adata.labels import LABEL_COLUMNS, read_labels, tested_genes
+from tsbridge._adata.changes import resolve_min_change, too_small, with_small
+from tsbridge._adata.labels import gene_lists, label_column, read_labels, subject_of, tested_genes
 from tsbridge._adata.options import copy_of, require_count
 from tsbridge._adata.slots import load_runs, require_free_key
+from tsbridge._catalogue import method_named
 from tsbridge._errors import require_choice, require_level
 from tsbridge.inference.fdr import benjamini_hochberg
 from tsbridge.io.gene_sets import GeneSets
@@ -27,6 +29,7 @@ def enrich(
     min_size: int = 1,
     max_size: int | None = None,
     alpha: float = 0.05,
+    min_change: float | None = None,
     group: str | None = None,
     key_added: str | None = None,
     copy: bool = False,
@@ -45,10 +48,10 @@ def enrich(
         A GMT file; a table with the columns ``gene`` and ``term``, as a file or DataFrame; a dict from terms to
         genes; or the name of a ``.var`` column that lists each probe's terms, or a list of such names.
     key
-        The result whose genes are tested.
+        The result whose genes are tested. For ``"compare_groups"`` the lists are the shapes of the differences.
     by
         The column of that result, or of ``.var``, that sorts genes into lists. By default the result's own
-        labels; if it has none, the one list is that of the significant genes.
+        labels; if it has none, the one list is that of the significant genes, as it is for ``"significant"``.
     method
         ``"hypergeometric"``, or the more cautious ``"ease"``.
     gene_column
@@ -58,6 +61,9 @@ def enrich(
         Terms with fewer or more genes in the background are not tested.
     alpha
         The ``padj`` up to which a gene is significant, for results without labels.
+    min_change
+        Genes whose largest change is less than this go to a list of their own, ``small``. By default, that of
+        :func:`tsbridge.run`, or 0.
     group
         The group to analyse. By default, each.
     key_added
@@ -69,7 +75,7 @@ def enrich(
     -------
     Writes ``.uns[key_added]["table"]``, with a row for each ``label`` and ``term`` that share a gene:
     ``n_hits``, ``n_list``, ``n_term``, ``n_background``, ``fold_enrichment``, ``pval``, ``padj`` (BH over all
-    terms, within the label) and ``genes``.
+    terms, within the label) and ``genes``. For differences, ``contrast`` names their direction.
     """
     key_added = "enrich" if key_added is None else key_added
     require_free_key(adata, key_added)
@@ -78,22 +84,26 @@ def enrich(
     require_count("min_size", min_size, most=10**6)
     if max_size is not None:
         require_count("max_size", max_size, least=min_size, most=10**6)
-    stored = load_runs(adata, key)
+    stored, min_change = load_runs(adata, key), resolve_min_change(adata, min_change)
     annotation = Annotation.of(adata, gene_sets, gene_column)
     tables = {}
-    for run in stored.pick(group):
-        labels = read_labels(adata, stored.method, run, by, alpha)
+    for run in gene_lists(stored, group):
+        small = too_small(adata, key, stored, run, min_change)
+        labels = with_small(read_labels(adata, stored, run, by, alpha), small)
         background = annotation.background(tested_genes(adata, key, run), min_size, max_size)
         found = background.test(labels.codes, len(labels.categories), ease=method == "ease")
         tables[run.group] = _table(found, background, labels, annotation.sets)
+        if "minus" in run.info:
+            tables[run.group].insert(0, "contrast", subject_of(run))
     params = {
         "key": key,
-        "by": by or LABEL_COLUMNS.get(stored.method),
+        "by": by or label_column(stored, run),
         "method": method,
         "gene_column": annotation.column,
         "min_size": min_size,
         "max_size": max_size,
         "alpha": alpha,
+        "min_change": min_change if method_named(stored.method).role == "change" else 0,
     }
     adata = copy_of(adata) if copy else adata
     store_table(adata, key_added, "enrich", params, tables)

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from tsbridge._adata.labels import passing, significant, tested_genes
+from tsbridge._adata.labels import gene_lists, passing, significant, tested_genes
 from tsbridge._adata.options import copy_of
 from tsbridge._adata.slots import load_runs, require_free_key
 from tsbridge._errors import require_choice, require_level
@@ -64,9 +64,9 @@ def enrichment_contrast(
     require_level("alpha", alpha)
     require_level("level", level)
     annotation, ease = Annotation.of(adata, gene_sets, gene_column), method == "ease"
-    tables = {}
-    for run in load_runs(adata, key).pick(group):
-        chosen, (passed, failed) = significant(run, alpha), passing(adata, quality, run.group)
+    stored, tables = load_runs(adata, key), {}
+    for run in gene_lists(stored, group):
+        chosen, (passed, failed) = significant(stored, run, alpha), passing(adata, quality, run.group)
         background = annotation.background(tested_genes(adata, key, run))
         sides = background.test(np.select([chosen & passed, chosen & failed], [0, 1], -1), 2, ease=ease)
         overall = background.test(np.where(chosen, 0, -1), 1, ease=ease).pval[0]

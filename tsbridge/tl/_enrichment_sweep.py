@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from tsbridge._adata.labels import passing, significant, tested_genes
+from tsbridge._adata.labels import gene_lists, passing, significant, tested_genes
 from tsbridge._adata.options import copy_of, require_count, stored_seed
 from tsbridge._adata.slots import load_runs, require_free_key
 from tsbridge._errors import TsbridgeError, require_choice, require_level
@@ -87,9 +87,9 @@ def enrichment_sweep(
     for k in ks:
         require_count("ks", k, most=MAX_CLUSTERS)
     annotation, random = Annotation.of(adata, gene_sets, gene_column), np.random.default_rng(rng)
-    tables = {}
-    for run in load_runs(adata, key).pick(group):
-        profiles = read_profiles(adata, key, run, significant(run, alpha), "auto", n_jobs)
+    stored, tables = load_runs(adata, key), {}
+    for run in gene_lists(stored, group):
+        profiles = read_profiles(adata, key, run, significant(stored, run, alpha), "auto", n_jobs)
         passed = passing(adata, quality, run.group)[0][profiles.genes]
         by_name = np.argsort(adata.var_names[profiles.genes])
         members = [by_name, np.flatnonzero(passed), random.permutation(by_name)[: passed.sum()]]

@@ -6,17 +6,16 @@ from typing import Self
 import numpy as np
 from anndata import AnnData
 
+from tsbridge._adata.changes import read_profile
 from tsbridge._adata.fitted_curves import load_curves
 from tsbridge._adata.labels import course_of
 from tsbridge._adata.slots import Run
-from tsbridge._adata.tested import tested_values
+from tsbridge._catalogue import CURVE_METHODS
 from tsbridge._errors import NotApplicableError
 from tsbridge._types import Bools, Floats
-from tsbridge.linear.time_course import TimeCourse
 from tsbridge.methods.clustering import standardise
-from tsbridge.methods.time_means import fill_gaps, time_means
+from tsbridge.methods.time_means import fill_gaps
 
-CURVE_METHODS = ("growth_curve", "quadratic")
 MAX_CURVE_POINTS = 30
 
 
@@ -30,7 +29,8 @@ class Profiles:
 
     @classmethod
     def of(cls, chosen: Bools, values: Floats, times: Floats, on: str) -> Self:
-        points = standardise(fill_gaps(values))
+        """A difference keeps its level, since a gene that is always higher is unlike one that is always lower."""
+        points = standardise(fill_gaps(values), centre=on != "differences")
         usable = ~np.isnan(points).any(axis=1)
         genes = chosen.copy()
         genes[chosen] = usable
@@ -38,16 +38,12 @@ class Profiles:
 
 
 def read_profiles(adata: AnnData, key: str, run: Run, chosen: Bools, on: str, n_jobs: int | None) -> Profiles:
-    course = course_of(adata, key, run)
-    layout, times = course.layout, course.layout.times
-    if on == "auto":
-        on = "means" if layout.has_common_times else "curves"
-    if on == "curves":
-        times = np.quantile(times, np.linspace(0, 1, min(len(times), MAX_CURVE_POINTS)))
-        (fitted,) = load_curves(adata, key, adata.var_names[chosen], run.group, CURVE_METHODS)
-        values = fitted.mean(fitted.basis(times))
-    elif layout.has_common_times:
-        values = tested_values(adata, key, run, n_jobs).select(chosen).map(time_means, TimeCourse.of(layout))
-    else:
-        raise NotApplicableError(f"Times repeat too little{course.where} for time means. Use on='curves'.")
-    return Profiles.of(chosen, values, times, on)
+    if on != "curves":
+        times, values = read_profile(adata, key, run, n_jobs)
+        return Profiles.of(chosen, values[chosen], times, "differences" if "minus" in run.info else "means")
+    if "minus" in run.info:
+        raise NotApplicableError(f"The differences of {key!r} have no fitted curves. Use on='means'.")
+    times = course_of(adata, key, run).layout.times
+    times = np.quantile(times, np.linspace(0, 1, min(len(times), MAX_CURVE_POINTS)))
+    (fitted,) = load_curves(adata, key, adata.var_names[chosen], run.group, CURVE_METHODS)
+    return Profiles.of(chosen, fitted.mean(fitted.basis(times)), times, on)

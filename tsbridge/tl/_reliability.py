@@ -8,16 +8,25 @@ from numpy.typing import ArrayLike
 from tqdm import tqdm
 
 from tsbridge._adata.expression import gene_mask
-from tsbridge._adata.labels import LABEL_COLUMNS, course_of, tested_genes
+from tsbridge._adata.group_design import read_groups
+from tsbridge._adata.labels import (
+    FLAT,
+    gene_lists,
+    has_change_label,
+    label_column,
+    level,
+    source_test,
+    tested_genes,
+    with_leading_pvalues,
+)
 from tsbridge._adata.options import copy_of, require_count, stored_seed
 from tsbridge._adata.slots import Run, Stored, load_runs, require_free_key, store_runs
-from tsbridge._adata.tested import tested_values
+from tsbridge._adata.tested import tested_samples, tested_values
+from tsbridge._catalogue import method_named
 from tsbridge._errors import TsbridgeError
-from tsbridge._types import Bools, Seed
-from tsbridge.linear.time_course import TimeCourse
+from tsbridge._types import Bools, Floats, Seed
 from tsbridge.methods.clustering import match_labels
 from tsbridge.methods.reliability import Bootstrap
-from tsbridge.methods.time_means import time_means
 
 from ._cluster import cluster_run
 from ._profiles import Profiles, read_profiles
@@ -47,7 +56,8 @@ def reliability(
     adata
         The analysed data. One group's tested genes are held in memory.
     key
-        A result of :func:`quadratic`, :func:`growth_curve`, :func:`order_restricted` or :func:`cluster`.
+        A result of :func:`quadratic`, :func:`growth_curve`, :func:`order_restricted`, :func:`compare_groups` or
+        :func:`cluster`.
     n_boot
         How many repeats. Each takes about as long as the analysis did.
     group
@@ -72,18 +82,20 @@ def reliability(
     require_free_key(adata, key_added)
     require_count("n_boot", n_boot, most=100_000)
     stored, mask = load_runs(adata, key), gene_mask(adata, mask_var)
-    if stored.method not in LABEL_COLUMNS or stored.method == "loocv":
+    method, lists = method_named(stored.method), gene_lists(stored, group)
+    if "reliability" not in method.feeds or label_column(stored, lists[0]) is None:
         raise TsbridgeError(f"Reliability needs patterns, shapes, profiles or clusters, and {key!r} has none.")
     if key_added in (key, stored.params.get("key")):
         raise TsbridgeError(f"key_added={key_added!r} would replace the result that is assessed.")
     repeats, runs = _Repeats(adata, key, stored, n_boot, np.random.default_rng(rng), n_jobs), []
-    for run in stored.pick(group):
-        chosen = run.table[LABEL_COLUMNS[stored.method]].notna().to_numpy() & mask
+    for run in lists:
+        chosen = run.table[method.label].notna().to_numpy() & mask
         share = np.full(adata.n_vars, np.nan)
         if chosen.any():
-            kept = (repeats.of_clusters if stored.method == "cluster" else repeats.of_test)(run, chosen)
+            kept = (repeats.of_clusters if method.role == "derived" else repeats.of_test)(run, chosen)
             share[chosen] = sum(tqdm(kept, "reliability", n_boot, delay=1, leave=False, disable=None)) / n_boot
-        runs.append(Run(run.group, pd.DataFrame({"reliability": share}, index=adata.var_names)))
+        about = {"minus": list(run.info["minus"])} if "minus" in run.info else {}
+        runs.append(Run(run.group, pd.DataFrame({"reliability": share}, index=adata.var_names), info=about))
     params = {"key": key, "n_boot": n_boot, "rng": stored_seed(rng)}
     adata = copy_of(adata) if copy else adata
     store_runs(adata, key_added, Stored("reliability", params, runs), ["reliability"])
@@ -102,53 +114,66 @@ class _Repeats:
     n_jobs: int | None
 
     def of_test(self, run: Run, chosen: Bools) -> Iterator[Bools]:
-        """Other genes keep their own values, and still inform the variance prior."""
-        tested, column = tested_genes(self.adata, self.key, run), LABEL_COLUMNS[self.stored.method]
-        values, weights = tested_values(self.adata, self.key, run, self.n_jobs).select(tested).read()
-        rerun, own = Rerun.of(self.adata, self.key, run, values.shape[1], weights), chosen[tested]
-        layout = course_of(self.adata, self.key, run).layout
-        bootstrap = Bootstrap.of(values[:, own], None if weights is None else weights[:, own], layout)
-        labels, cut = run.table[column].array[chosen], self._cut(run)
-        flat = next(name for name in labels.categories if name.lower() == "flat")
-        for _ in range(self.n_boot):
-            values[:, own] = bootstrap.draw(self.rng)
-            table = rerun(values, own, self.n_jobs).table[own]
-            again = table[column].where(table["pval"] <= cut, flat).array
-            yield again.set_categories(labels.categories).codes == labels.codes
+        method, tested = method_named(self.stored.method), tested_genes(self.adata, self.key, run)
+        labels, own, cuts = run.table[method.label].array[chosen], chosen[tested], self._cuts(run)
+        flat = next(name for name in labels.categories if name in FLAT)
+        for rerun, values in self._draws(self.key, run, chosen):
+            table = _same_list(rerun(values, own, self.n_jobs), run).table[own]
+            found = np.any([table[name] <= cut for name, cut in cuts.items()], axis=0)
+            yield (
+                table[method.label].where(found, flat).array.set_categories(labels.categories).codes
+                == labels.codes
+            )
 
     def of_clusters(self, run: Run, chosen: Bools) -> Iterator[Bools]:
         """The same genes are clustered again, into as many clusters."""
-        key, method, on = self.stored.params["key"], self.stored.params["method"], run.info["on"]
-        clustered, layout = run.table["cluster"].notna().to_numpy(), course_of(self.adata, key, run).layout
-        values, weights = tested_values(self.adata, key, run, self.n_jobs).select(clustered).read()
-        bootstrap, labels = Bootstrap.of(values, weights, layout), run.table["cluster"].array[clustered]
-        needs_fit = on == "curves" or method == "power_sign"
-        rerun = Rerun.of(self.adata, key, run, len(labels), weights) if needs_fit else None
-        test, every = Run(None, run.table[clustered]), np.ones(len(labels), dtype=bool)
-        for _ in range(self.n_boot):
-            values = bootstrap.draw(self.rng)
-            if rerun is None:
-                profiles = Profiles.of(every, time_means(values, weights, TimeCourse.of(layout)), layout.times, on)
+        key, stored = source_test(self.adata, self.key)
+        (source,) = gene_lists(stored, run.group)
+        method, on = self.stored.params["method"], run.info["on"]
+        clustered = run.table["cluster"].notna().to_numpy()
+        labels, own = run.table["cluster"].array[clustered], clustered[tested_genes(self.adata, key, source)]
+        for rerun, values in self._draws(key, source, clustered):
+            if on == "means" and method != "power_sign":
+                test, found = Run(None, rerun.scratch.var), rerun.means(values, self.n_jobs)
+                profiles = Profiles.of(own, found.means.mean[own], found.times, on)
             else:
-                test = rerun(values, every, self.n_jobs)
+                test = _same_list(rerun(values, own, self.n_jobs), source)
                 fitted = test.table["pval"].notna().to_numpy()
                 profiles = read_profiles(rerun.scratch, rerun.method, test, fitted, on, self.n_jobs)
-            again = cluster_run(test, profiles, method, int(run.info["k"]), self.rng).table["cluster"].array
+            again = cluster_run(test, profiles, method, int(run.info["k"]), self.rng).table["cluster"].array[own]
             codes = again.set_categories(labels.categories).codes.astype(np.intp)
             if method != "power_sign" and (known := codes >= 0).any():
                 codes[known] = match_labels(codes[known], labels.codes[known].astype(np.intp))
             yield (codes == labels.codes)[chosen[clustered]]
 
-    def _cut(self, run: Run) -> float:
-        """The p-value up to which a gene was significant.
+    def _draws(self, key: str, run: Run, chosen: Bools) -> Iterator[tuple[Rerun, Floats]]:
+        """All tested genes. The others keep their own values, and still inform the priors."""
+        tested = tested_genes(self.adata, key, run)
+        values, weights = tested_values(self.adata, key, run, self.n_jobs).select(tested).read()
+        rerun, own = Rerun.of(self.adata, key, run, values.shape[1], weights), chosen[tested]
+        layout = tested_samples(self.adata, key, run).layout
+        groups = read_groups(self.adata)[2] if "minus" in run.info else None
+        bootstrap = Bootstrap.of(values[:, own], None if weights is None else weights[:, own], layout, groups)
+        for _ in range(self.n_boot):
+            values[:, own] = bootstrap.draw(self.rng)
+            yield rerun, values
 
-        Adjusting each repeat afresh would loosen it, since a repeat takes the noise in the time means for signal.
+    def _cuts(self, run: Run) -> dict[str, float]:
+        """The p-values up to which a gene was significant.
+
+        Adjusting each repeat afresh would loosen them, since a repeat takes the noise in the means for signal.
         """
-        params = self.stored.params
-        alpha = params.get("alpha0", params.get("alpha"))
-        adjust = params.get("adjust") if self.stored.method == "quadratic" else "bh"
-        found = run.table["pval"][run.table["padj"] <= alpha]
-        if adjust is None:
-            return alpha
-        share = max(len(found), 1) if adjust == "bh" else 1
-        return max([alpha * share / run.info["n_tests"], *found.nlargest(1)])
+        method, alpha = method_named(self.stored.method), level(self.stored)
+        # One test serves all of a study's differences.
+        table = (with_leading_pvalues(self.stored, self.stored.runs[0]) if "minus" in run.info else run).table
+        adjust, passed = method.adjustment(self.stored.params), (table["padj"] <= alpha).to_numpy()
+        share = max(passed.sum(), 1) if adjust == "bh" else 1
+        least = alpha if adjust is None else alpha * share / run.info["n_tests"]
+        cuts = {"pval": max([least, *table["pval"][passed].nlargest(1)])}
+        if method.second_evidence and (others := has_change_label(self.stored, run) & ~passed).any():
+            cuts[method.second_evidence] = table[method.second_evidence][others].max()
+        return cuts
+
+
+def _same_list(again: Stored, run: Run) -> Run:
+    return gene_lists(again, run.group if "minus" in run.info else None)[0]

@@ -1,4 +1,4 @@
-"""A stored test, run again as it was on other values of one time course."""
+"""A stored test, run again as it was on other values of its samples."""
 
 import inspect
 import warnings
@@ -10,10 +10,13 @@ import pandas as pd
 from anndata import AnnData
 
 from tsbridge import tl
+from tsbridge._adata.courses import read_courses
 from tsbridge._adata.declare import declare_design
-from tsbridge._adata.labels import course_of
+from tsbridge._adata.design import read_design
+from tsbridge._adata.estimated_means import GroupMeans, _estimated
 from tsbridge._adata.record import read_record, update_record
-from tsbridge._adata.slots import Run, load_runs
+from tsbridge._adata.slots import Run, Stored, load_runs
+from tsbridge._adata.tested import tested_samples
 from tsbridge._errors import TsbridgeWarning
 from tsbridge._types import Bools, Floats
 
@@ -25,19 +28,24 @@ class Rerun:
     scratch: AnnData
     method: str
     options: dict[str, Any]
+    params: dict[str, Any]
+    """As the test would store them."""
 
     @classmethod
     def of(cls, adata: AnnData, key: str, run: Run, n_genes: int, weights: Floats | None) -> "Rerun":
-        stored, layout = load_runs(adata, key), course_of(adata, key, run).layout
+        stored, samples = load_runs(adata, key), tested_samples(adata, key, run)
+        layout = samples.layout
         covariates = {f"covariate{number}": column for number, column in enumerate(layout.covariates.T)}
-        subject = {} if layout.subject is None else {"subject": layout.subject}
-        obs = pd.DataFrame({"time": layout.time, **subject, **covariates})
-        # Samples are sorted by subject and name, and padding keeps them in the course's order.
-        obs = obs.assign(**{name: obs[name].map("{:09d}".format) for name in subject})
+        obs = pd.DataFrame({"time": layout.time, **covariates})
+        design: dict[str, Any] = {"time": "time", "slopes": list(covariates), "independent": True}
+        if layout.subject is not None:
+            # Samples are sorted by subject and name, and padding keeps them in the course's order.
+            obs["subject"], design["subject"] = [f"{subject:09d}" for subject in layout.subject], "subject"
+        if "minus" in run.info:
+            obs["group"], baseline = samples.groups, read_design(adata).baseline
+            design |= {"group": "group", "baseline": baseline if baseline in set(obs["group"]) else None}
         scratch = AnnData(np.zeros((len(obs), n_genes)), obs=obs.rename(index="{:09d}".format))
-        declare_design(
-            scratch, time="time", subject="subject" if subject else None, slopes=list(covariates), independent=True
-        )
+        declare_design(scratch, **design)
         if weights is not None:
             scratch.layers["weights"] = np.nan_to_num(weights)
         accepted = inspect.signature(getattr(tl, stored.method)).parameters
@@ -51,11 +59,19 @@ class Rerun:
         update_record(
             scratch, "scale", {**kept, "looks": "linear", "weights": None if weights is None else "weights"}
         )
-        return cls(scratch, stored.method, plain)
+        params = {**stored.params, "layer": None, "weights": None if weights is None else "weights"}
+        return cls(scratch, stored.method, plain, params)
 
-    def __call__(self, values: Floats, chosen: Bools, n_jobs: int | None) -> Run:
+    def __call__(self, values: Floats, chosen: Bools, n_jobs: int | None) -> Stored:
         """The result for `chosen` genes, each labelled as if it were significant."""
         self.scratch.X = values
         with warnings.catch_warnings(action="ignore", category=TsbridgeWarning):
             getattr(tl, self.method)(self.scratch, **self.options, mask_var=chosen, n_jobs=n_jobs)
-        return load_runs(self.scratch, self.method).runs[0]
+        return load_runs(self.scratch, self.method)
+
+    def means(self, values: Floats, n_jobs: int | None) -> GroupMeans:
+        """The shrunken means of one course, without the cost of its test."""
+        self.scratch.X = values
+        return _estimated(
+            self.scratch, Stored(self.method, self.params, []), read_courses(self.scratch)[0], n_jobs
+        )

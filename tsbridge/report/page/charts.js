@@ -55,7 +55,8 @@ function chart({ width, height, xRange, yRange, xLabel, yLabel, xTicks = roundTi
   }
   for (const [value, label] of xTicks) {
     root.append(svg("line", { x1: x(value), x2: x(value), y1: bottom, y2: bottom + 4, stroke: "#888" }));
-    root.append(text({ x: x(value), y: bottom + 18 }, label));
+    const letters = Math.max(3, Math.floor((right - left) / xTicks.length / 6.5)), cut = isNaN(label) && label.length > letters;
+    root.append(fill(text({ x: x(value), y: bottom + 18 }, cut ? `${label.slice(0, letters - 1)}…` : label), {}, cut ? [svg("title", {}, label)] : []));
   }
   root.append(line([[left, top], [left, bottom], [right, bottom]], { stroke: "#888" }));
   root.append(text({ transform: `translate(13 ${(top + bottom) / 2}) rotate(-90)` }, yLabel));

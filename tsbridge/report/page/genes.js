@@ -1,5 +1,5 @@
 // The patterns, the table of genes, and the chart of the chosen gene.
-const PAGE = 20, TILE_CURVES = 15, MISSING = 255;
+const PAGE = 20, MISSING = 255;
 
 function unpack({ type, base64 }) {
   const text = atob(base64), bytes = new Uint8Array(text.length);
@@ -7,7 +7,15 @@ function unpack({ type, base64 }) {
   return new { uint8: Uint8Array, int16: Int16Array, float32: Float32Array }[type](bytes.buffer);
 }
 
-const steps = unpack(data.values.steps), lowest = unpack(data.values.lowest), stepSize = unpack(data.values.step_size);
+// Values come as one byte each, between the gene's extremes.
+function unpackRows(packed, width) {
+  const steps = unpack(packed.steps), lowest = unpack(packed.lowest), stepSize = unpack(packed.step_size);
+  return (gene) =>
+    Array.from(steps.subarray(gene * width, (gene + 1) * width), (step) => (step === MISSING ? NaN : lowest[gene] + step * stepSize[gene]));
+}
+
+const observed = unpackRows(data.values, data.samples.length);
+for (const means of data.means) means.of = unpackRows(means.values, means.positions.length);
 for (const column of data.columns) column.values = unpack(column.values);
 for (const fit of data.fits) Object.assign(fit, { kinds: unpack(fit.kinds), coefficients: unpack(fit.coefficients) });
 const textColumns = [{ name: "gene", texts: data.genes }, ...(data.annotation ? [data.annotation] : [])];
@@ -15,12 +23,7 @@ const searchable = data.genes.map((_, gene) => textColumns.map((column) => colum
 const everyGene = [...data.genes.keys()];
 const state = { group: data.first_group, sort: null, descending: false, order: [], filter: null, rows: [], page: 0, gene: 0 };
 
-function observed(gene) {
-  const own = steps.subarray(gene * data.samples.length, (gene + 1) * data.samples.length);
-  return Array.from(own, (step) => (step === MISSING ? NaN : lowest[gene] + step * stepSize[gene]));
-}
-
-// A curve is a sum of three basis functions, which genes with the same powers share.
+// A curve is a sum of three basis functions, which genes with the same powers share. One that is not to be drawn is NaN.
 function fitted(fit, gene) {
   const [a, b, c] = fit.coefficients.subarray(3 * gene, 3 * gene + 3);
   return fit.bases[fit.kinds[gene]].map((basis) => a * basis[0] + b * basis[1] + c * basis[2]);
@@ -33,13 +36,15 @@ function cellText(column, gene) {
   if (column.labels) return labelOf(column, gene) ?? "";
   const value = column.values[gene];
   if (Number.isNaN(value)) return "";
-  if (!column.log10) return column.name === "peak_time" ? String(Number(value.toPrecision(3))) : value.toFixed(2);
+  if (column.name.endsWith("_time")) return data.axis.stages[value] ?? String(Number(value.toPrecision(3)));
+  if (!column.log10) return value.toFixed(2);
   return value < -300 ? "<1e-300" : value < -3 ? (10 ** value).toExponential(1) : (10 ** value).toFixed(3);
 }
 
 const inGroup = (column) => column.group === null || column.group === state.group;
 const shownColumns = () => [...textColumns, ...data.columns.filter((column) => inGroup(column) && column.name !== "status")];
 const counterpart = (old) => shownColumns().find(({ key, name }) => key === old.key && name === old.name);
+const leadOf = (key) => shownColumns().find((column) => column.key === key && column.leads) ?? textColumns[0];
 
 // Genes arrive strongest first and the sort is stable, so ties keep that order. Blanks go last.
 function sorted(rows, column, descending) {
@@ -79,11 +84,10 @@ const align = (column) => (column.texts || column.labels ? "" : "number");
 function drawHead() {
   const columns = shownColumns(), analyses = html("tr"), names = html("tr");
   columns.forEach((column, at) => {
-    if (!column.key) analyses.append(html("th"));
-    else if (column.key !== columns[at - 1].key) {
-      analyses.append(html("th", { colspan: columns.filter(({ key }) => key === column.key).length }, column.key));
-    }
-    const button = html("button", {}, column.name.replace("_", " ")), current = column === state.sort;
+    const block = (other) => (other?.over ? other.key : null), own = columns.filter((other) => block(other) === block(column));
+    if (!column.over) analyses.append(html("th"));
+    else if (block(column) !== block(columns[at - 1])) analyses.append(html("th", { colspan: own.length }, column.over));
+    const button = html("button", {}, column.heading ?? column.name), current = column === state.sort;
     const order = current ? (state.descending ? "descending" : "ascending") : "none";
     button.onclick = () => update({ sort: column, descending: current && !state.descending });
     names.append(html("th", { class: align(column), "aria-sort": order }, button));
@@ -128,9 +132,9 @@ function choose(gene) {
 
 function geneChart(gene) {
   const values = observed(gene), fits = data.fits.filter((fit) => fit.key === byId("fit").value);
-  const curves = fits.map((fit) => fitted(fit, gene));
+  const curves = fits.map((fit) => fitted(fit, gene)), means = data.means.map((own) => own.of(gene));
   const { root, x, y } = chart({
-    width: 450, height: 350, xRange: [-0.05, 1.05], yRange: extent([...values, ...curves.flat()]),
+    width: 450, height: 350, xRange: [-0.05, 1.05], yRange: extent([...values, ...curves.flat(), ...means.flat()]),
     xTicks: data.axis.ticks, xLabel: data.axis.label, yLabel: "expression",
   });
   const point = (at) => [x(data.samples[at].position), y(values[at])];
@@ -138,33 +142,37 @@ function geneChart(gene) {
     root.append(line(samples.map(point), { class: "subject", stroke: groupColour(group), opacity: 0.35 }));
   }
   data.samples.forEach((sample, at) => {
-    const [cx, cy] = point(at), look = { r: 3.2, fill: groupColour(sample.group), opacity: 0.7 };
+    const [cx, cy] = point(at), look = { r: 3.2, fill: groupColour(sample.group), opacity: 0.45 };
     if (Number.isFinite(cy)) root.append(svg("circle", { cx, cy, ...look }, svg("title", {}, sample.name)));
   });
-  fits.forEach((fit, turn) => {
-    const points = curves[turn].map((value, at) => [x(fit.positions[at]), y(value)]);
-    root.append(line(points, { class: "curve", stroke: groupColour(fit.group), "stroke-width": 2.4 }));
+  data.means.forEach(({ group, positions }, turn) => {
+    const at = fits.findIndex((fit) => fit.group === group), stroke = groupColour(group);
+    const points = means[turn].map((value, time) => [x(positions[time]), y(value)]).filter(([, y]) => Number.isFinite(y));
+    if (curves[at]?.every(Number.isFinite)) {
+      const curve = curves[at].map((value, time) => [x(fits[at].positions[time]), y(value)]);
+      root.append(line(curve, { class: "curve", stroke, "stroke-width": 2.4 }));
+    } else root.append(line(points, { class: "joined", stroke, "stroke-width": 1.4, "stroke-dasharray": "5 3" }));
+    for (const [x, y] of points) {
+      root.append(svg("path", { class: "mean", d: `M${x} ${y}m0 -6l6 6l-6 6l-6 -6z`, fill: stroke, stroke: "white" }));
+    }
   });
   return root;
 }
 
 function tile(column, label, code) {
-  const fit = data.fits.find(({ key, group }) => key === column.key && group === column.group);
   const picture = svg("svg", { viewBox: "0 0 120 64" });
-  const members = fit ? everyGene.filter((gene) => column.values[gene] === code).slice(0, TILE_CURVES) : [];
-  for (const gene of members) {
-    const curve = fitted(fit, gene), [low, high] = extent(curve), flat = label.toLowerCase() === "flat";
-    const points = curve.map((value, at) => [4 + 112 * fit.tile_positions[at], flat ? 32 : (64 * (high - value)) / (high - low)]);
+  for (const heights of column.lines?.[code] ?? []) {
+    const points = heights.map((height, at) => [4 + 112 * column.positions[at], 60 - 56 * (height ?? NaN)]);
     picture.append(line(points, { stroke: column.colours[code], opacity: 0.55, "stroke-width": 1.2 }));
   }
   const name = html("div", {}, html("b", {}, label), ` · ${count(column.counts[code])}`);
-  const button = html("button", {}, ...(fit ? [picture] : []), name, html("span", {}, column.meanings[code]));
+  const button = html("button", {}, ...(column.lines ? [picture] : []), name, html("span", {}, column.meanings[code]));
   button.disabled = !column.counts[code];
   button.onclick = () => {
-    state.group = column.group;
+    state.group = column.group ?? state.group;
     byId("search").value = "";
-    if (fit) byId("fit").value = fit.key;
-    update({ filter: { column, label }, sort: counterpart({ key: column.key, name: "padj" }) ?? textColumns[0], descending: false });
+    if (data.fits.some(({ key }) => key === column.key)) byId("fit").value = column.key;
+    update({ filter: { column, label }, sort: leadOf(column.key), descending: false });
     byId("genes").scrollIntoView();
   };
   return button;
@@ -172,8 +180,7 @@ function tile(column, label, code) {
 
 for (const column of data.columns.filter(({ counts }) => counts)) {
   const tiles = column.labels.map((label, code) => tile(column, label, code));
-  const title = column.key + (column.group === null ? "" : ` in ${column.group}`);
-  byId("tiles").append(html("h3", {}, title), html("div", { class: "tiles" }, ...tiles));
+  byId("tiles").append(html("h3", {}, column.title), html("div", { class: "tiles" }, ...tiles));
 }
 
 byId("group").append(...data.groups.map((group) => new Option(group)));
@@ -190,4 +197,4 @@ byId("group").onchange = () => {
   state.group = data.groups[byId("group").selectedIndex];
   update({ sort: counterpart(state.sort) ?? textColumns[0], filter: null });
 };
-update({ sort: counterpart({ key: data.first_key, name: "padj" }) ?? textColumns[0] });
+update({ sort: leadOf(data.first_key) });

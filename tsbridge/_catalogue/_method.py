@@ -1,0 +1,102 @@
+"""The form of a method's declaration."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Literal
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+@dataclass(frozen=True)
+class Result:
+    """One group's stored result, as a declaration sees it."""
+
+    method: "Method"
+    params: Mapping[str, Any]
+    info: Mapping[str, Any]
+    table: "pd.DataFrame"
+    fit: "pd.DataFrame | None"
+    baseline: str | None
+    flips_subjects: bool
+    """Whether a test that always flips subjects had any to flip."""
+
+    @property
+    def level(self) -> float:
+        return self.method.level(self.params)
+
+    @property
+    def min_change(self) -> float:
+        return float(self.params.get("min_change", 0))
+
+    def count(self, column: str) -> int:
+        return int((self.table[column] <= self.level).sum())
+
+    def listed(self, name: str) -> list[Any]:
+        """An entry of `info`. R has no scalars, so a list of one may come back as its item."""
+        value = self.info.get(name, [])
+        return [value] if isinstance(value, str | int | float) else list(value)
+
+
+def counting(word: str) -> Callable[[Result], list[str]]:
+    return lambda result: [f"{result.count('padj'):,} {word} (padj <= {result.level:g})"]
+
+
+def showing(*names: str) -> Callable[[Result], dict[str, str]]:
+    return lambda _: {name: name.replace("_", " ") for name in names}
+
+
+def of_size(result: Result) -> str:
+    """For the sentence of a method that works on a list of genes."""
+    return f" Only genes that changed by at least {result.min_change:g} counted." if result.min_change else ""
+
+
+@dataclass(frozen=True)
+class Method:
+    sentence: Callable[[Result], str]
+    """For the methods section of a paper."""
+    references: Mapping[str, str] = field(default_factory=dict)
+    """The works, by the words that cite them."""
+    summary: Callable[[Result], list[str]] = field(default=counting("significant"))
+    """What was found, then any lines of detail."""
+    columns: Callable[[Result], Mapping[str, str]] = field(default=showing("padj"))
+    """Those that the report shows, with their headings. One that a result lacks is passed over."""
+
+    role: Literal["change", "check", "derived"] = "change"
+    """A test of change, a test of the data's quality, or work on another result."""
+    label: str | None = None
+    """The column that sorts genes into lists."""
+    evidence: str = ""
+    """The ending of the `pval` and `padj` that lead."""
+    second_evidence: str | None = None
+    """A p-value that can earn a gene its label without them."""
+    level_option: str | None = "alpha"
+    """The option that holds its significance level. Without one, that is 0.05."""
+    size: str | None = None
+    """The column with the size of a gene's change. Without one it is taken from the means."""
+    adjustment: Callable[[Mapping[str, Any]], str | None] = lambda _: "bh"
+    flips: Callable[[Result], bool] = lambda result: bool(result.info.get("subjects_differ"))
+    """Whether its p-values came from flipping subjects."""
+    has_curves: bool = False
+    has_differences: bool = False
+    """Whether it describes each group minus the reference, and not each group's course."""
+    has_terms: bool = False
+    """Whether its rows are gene sets."""
+    opens: bool = False
+    """Whether the report and the figures show it first."""
+
+    default: Literal["always", "groups"] | None = None
+    """When it is part of the default run."""
+    stands_in_for: str | None = None
+    """It joins the default run if the design does not allow that method."""
+    needs: str | None = None
+    """An option without which it cannot run, and with which it joins any run."""
+    takes: tuple[str, ...] = ()
+    """Its options that are also those of the whole run, or flags of the command line."""
+    feeds: tuple[str, ...] = ()
+    """The methods that a run may apply to its result."""
+    key: str = "{method}"
+    """The default name of its result."""
+
+    def level(self, params: Mapping[str, Any]) -> float:
+        return float(params.get(self.level_option or "", 0.05))

@@ -1,0 +1,17 @@
+from ._method import Method, Result, counting, showing
+
+
+def _question(result: Result) -> str:
+    return f"{result.params['test']} was tested in the linear model {result.params['formula']}"
+
+
+METHOD = Method(
+    lambda result: f"For each gene, {_question(result)}.",
+    summary=lambda result: [*counting("significant")(result), _question(result)],
+    columns=showing("logfc", "padj"),
+    size="logfc",
+    flips=lambda result: result.flips_subjects,
+    needs="formula",
+    takes=("formula", "test"),
+    feeds=("enrich",),
+)

@@ -1,0 +1,12 @@
+from ._method import Method, showing
+
+METHOD = Method(
+    lambda _: "Profiles were assigned by order-restricted inference (Peddada et al. 2003).",
+    {
+        "Peddada et al. 2003": "Gene selection and clustering for time-course and dose-response microarray "
+        "experiments using order-restricted inference. Bioinformatics 19:834-841."
+    },
+    columns=showing("profile", "padj"),
+    label="profile",
+    feeds=("cluster", "reliability", "enrich"),
+)
