@@ -15,6 +15,7 @@ PAGES = {
     "index": "tsbridge_demo/report.html",
     "command-line": "out/results.xlsx",
     "plots": "report.html",
+    "design": None,
     "choosing": None,
     "migrating": None,
     "comparing-groups": None,

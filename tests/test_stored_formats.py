@@ -3,11 +3,14 @@
 from pathlib import Path
 
 import anndata
+import matplotlib as mpl
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib import pyplot as plt
 
 import tsbridge as tsb
+from tsbridge.report._summary import summary_text
 
 FORMAT_1 = Path(__file__).with_name("reference") / "format_1.h5ad"
 TESTS = ["loocv", "quadratic", "growth_curve", "compare_groups"]
@@ -32,6 +35,22 @@ def test_format_1(through, tmp_path):
         gap = curves.set_index(["gene", "time"])["mean"] - means["value"].mean()
         assert np.abs(gap).max(skipna=False) < 0.3
     tsb.report.write(adata, tmp_path / "report.html")
+
+
+def test_format_1_is_summarised_drawn_and_clustered():
+    mpl.use("agg")
+    adata = tsb.read(FORMAT_1)
+    differing = (tsb.get.results(adata, "compare_groups")["padj"] <= 0.05).sum()
+    summary = summary_text(adata, TESTS)
+    assert f"{differing} differ in course" in summary and "treated minus control" in summary
+    for key in TESTS[1:]:
+        assert tsb.pl.curves(adata, "gene1", key=key).lines
+        assert tsb.pl.heatmap(adata, key, min_change=0.1).images
+        assert tsb.pl.pvalues(adata, key).patches
+    assert len(tsb.pl.patterns(adata).axes) == 9
+    tsb.tl.cluster(adata, key="compare_groups", k=2)
+    assert adata.var["cluster_cluster"].count() == differing
+    plt.close("all")
 
 
 def test_format_1_keeps_its_numbers_and_goes_stale_where_that_can_be_seen():

@@ -1,8 +1,11 @@
+import inspect
+
 import numpy as np
 import pandas as pd
 import pytest
 
 import tsbridge as tsb
+from tsbridge._catalogue import METHODS
 
 
 def cohort(**options):
@@ -106,3 +109,53 @@ def test_enrichment_finds_the_planted_set():
     table = tsb.get.results(adata, "enrich").set_index(["label", "term"])
     assert list(record(adata)["keys"]) == ["steps", "enrich"]
     assert table.at[("LU", "rising"), "padj"] < 1e-6
+
+
+@pytest.mark.parametrize("stages", [None, ["egg", "larva", "adult"]])
+def test_two_times_or_named_stages_get_what_can_run(stages, tmp_path):
+    adata = cohort(times=(0, 1, 2) if stages else (0, 1), groups=["control", "treated"])
+    if stages:
+        adata.obs["stage"] = np.array(stages)[adata.obs["time"].astype(int)]
+        tsb.pp.setup(adata, time="stage", subject="subject", group="group", time_labels=stages)
+    changing = adata.var["true_effect"] != 0
+    sets = {"changing": list(adata.var_names[changing]), "rest": list(adata.var_names[~changing])}
+    with pytest.warns(tsb.TsbridgeWarning, match="Skipped"):
+        tsb.run(adata, gene_sets=sets, min_change=0.5)
+    assert set(record(adata)["keys"]) - {"loocv"} == {"anova", "compare_groups", "contrasts", "enrich"}
+    assert tsb.get.results(adata, "enrich", "treated").nsmallest(1, "pval")["term"].item() == "changing"
+    tsb.report.write(adata, tmp_path / "report.html")
+
+
+def test_min_change_reaches_the_contrasts_and_the_lists():
+    adata, apart = cohort(), cohort()
+    tsb.run(
+        adata,
+        methods=["growth_curve", "contrasts", "cluster"],
+        gene_sets={"all": list(adata.var_names)},
+        min_change=2,
+        params={"enrich": {"key": "growth_curve"}},
+    )
+    tsb.tl.contrasts(apart, min_change=2)
+    pd.testing.assert_frame_equal(*(tsb.get.results(own, "contrasts") for own in (adata, apart)))
+    table = tsb.get.results(adata, "growth_curve").query("padj <= 0.05")
+    large = table["max_change"].abs() >= 2
+    assert 0 < large.sum() < len(table)
+    assert list(adata.var["cluster_cluster"].dropna().index) == list(table.index[large])
+    lists = tsb.get.results(adata, "enrich").set_index("label")["n_list"]
+    assert (lists["small"], lists["up"]) == ((~large).sum(), (large & (table["shape"] == "up")).sum())
+
+
+def test_a_formula_adds_its_model_to_the_run():
+    adata = cohort(groups=["a", "b"])
+    options = {"formula": "~ group * C(time)", "test": "group:C(time)"}
+    tsb.run(adata, params={"linear_model": options})
+    assert {"growth_curve", "linear_model"} < set(record(adata)["keys"])
+    apart = tsb.tl.linear_model(adata, **options, copy=True)
+    pd.testing.assert_frame_equal(*(tsb.get.results(own, "linear_model") for own in (adata, apart)))
+
+
+@pytest.mark.parametrize("name", METHODS)
+def test_a_declaration_fits_its_function(name):
+    method, options = METHODS[name], set(inspect.signature(getattr(tsb.tl, name)).parameters)
+    assert {*method.takes, method.needs} - {None} <= options
+    assert {*method.feeds, method.stands_in_for} - {None} <= set(METHODS)

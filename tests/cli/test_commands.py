@@ -81,6 +81,19 @@ def test_run_writes_what_the_python_calls_give(cli):
     assert {"results.xlsx", "results.h5ad", "report.html"} < visible()
 
 
+def test_contrasts_and_a_formula(cli):
+    more = "--group group --reference act --compare groups --min-change 0.5 --method contrasts --xlsx"
+    printed = cli(f"{RUN} {more} --test group:C(time) --formula", "~ group * C(time)")
+    adata = tsb.read("out/results.h5ad")
+    tsb.tl.contrasts(adata, compare="groups", reference="act", min_change=0.5)
+    tsb.tl.linear_model(adata, "~ group * C(time)", test="group:C(time)")
+    for key in ("contrasts", "linear_model"):
+        for table in (pd.read_table(f"out/{key}.tsv"), pd.read_excel("out/results.xlsx", key)):
+            np.testing.assert_allclose(table["pval"], tsb.get.results(adata, key)["pval"])
+    assert "ctr minus act at time 24: " in printed.out
+    assert "--formula" in cli(f"{RUN} --test time", status=2).err
+
+
 def test_options_for_reading_and_for_the_design(cli):
     samples = pd.read_table("samples.tsv").replace({"time": {0: "start"}})
     samples[:-1].to_csv("samples.tsv", sep="\t", index=False)

@@ -56,6 +56,10 @@ def adata():
     return adata
 
 
+def drawn(ax, name):
+    return ax.findobj(lambda artist: artist.get_gid() == name)
+
+
 @pytest.fixture(autouse=True)
 def close_figures():
     yield
@@ -65,9 +69,9 @@ def close_figures():
 @pytest.mark.parametrize("name", [*NEEDS, "samples", "visits"])
 def test_draws_users_text_inside_the_figure(adata, name):
     function = getattr(tsb.pl, name)
-    drawn = function(adata, **ARGUMENTS.get(name, {}))
-    assert isinstance(drawn, Figure) == ("ax" not in inspect.signature(function).parameters)
-    figure = drawn.figure
+    result = function(adata, **ARGUMENTS.get(name, {}))
+    assert isinstance(result, Figure) == ("ax" not in inspect.signature(function).parameters)
+    figure = result.figure
     figure.draw_without_rendering()
     used = figure.get_tightbbox()
     assert (used.min > -0.02).all() and (used.max < figure.get_size_inches() + 0.02).all()
@@ -92,22 +96,27 @@ def test_curves_show_the_data_and_the_fit_in_real_times(adata):
     assert tsb.pl.curves(adata, "gene5", group=TREATED, ax=ax) is ax
     points = tsb.get.observations(adata, "gene5", group=TREATED)
     np.testing.assert_allclose(ax.collections[0].get_offsets(), points[["time", "value"]])
-    time, mean = ax.lines[0].get_data()
+    time, mean = drawn(ax, "curve")[0].get_data()
     np.testing.assert_allclose(mean, tsb.get.curves(adata, genes="gene5", times=time, group=TREATED)["mean"])
+    means = tsb.get.means(adata, genes="gene5", group=TREATED)
+    np.testing.assert_allclose(drawn(ax, "means")[0].get_xydata(), means[["time", "mean"]])
+    np.testing.assert_allclose(
+        np.array(drawn(ax, "intervals")[0].get_segments())[..., 1], means[["lower", "upper"]]
+    )
     assert [label.get_text() for label in ax.get_xticklabels()] == ["0", "1", "2", "4", "8", "24"]
     assert ax.get_xlabel() == "time (h, log spacing)"
-    assert len(tsb.pl.curves(adata, "gene5", group=TREATED, subjects=True).lines) == 5 + 1
+    assert len(tsb.pl.curves(adata, "gene5", group=TREATED, subjects=True).lines) == 5 + 2
 
 
-def test_says_why_a_gene_has_no_curve():
+def test_says_why_a_gene_has_no_result():
     adata = tsb.datasets.simulate(30)
     tsb.tl.quadratic(adata, mask_var=adata.var_names != "gene3")
-    assert tsb.pl.curves(adata, "gene3").get_title() == "gene3\nno curve: masked"
+    assert tsb.pl.curves(adata, "gene3").get_title() == "gene3\nno result: masked"
 
 
 def test_a_group_keeps_its_colour(adata):
     lines = [
-        tsb.pl.curves(adata, "gene5").lines[1],
+        drawn(tsb.pl.curves(adata, "gene5"), "means")[1],
         tsb.pl.curves(adata, "gene5", group=TREATED).lines[0],
         tsb.pl.differences(adata, "gene5").lines[1],
         tsb.pl.enrichment_sweep(adata).lines[0],
@@ -123,7 +132,7 @@ def test_differences_are_the_stored_ones(adata):
 
 
 def test_the_gallery_counts_every_pattern(adata):
-    assert list(PATTERNS) == list(quadratic.PATTERNS)
+    assert list(PATTERNS) == [*quadratic.PATTERNS, "OTHER"]
     counts = tsb.get.results(adata, "quadratic", TREATED)["pattern"].value_counts()
     for ax, pattern in zip(tsb.pl.patterns(adata).axes, PATTERNS, strict=True):
         assert ax.get_title().startswith(pattern)
@@ -133,10 +142,56 @@ def test_the_gallery_counts_every_pattern(adata):
 def test_heatmap_rows_belong_to_their_names(adata):
     ax = tsb.pl.heatmap(adata, genes=["gene9", "gene2", "gene30", "gene7"], group=TREATED)
     for label, row in zip(ax.get_yticklabels(), ax.images[0].get_array(), strict=True):
-        means = tsb.get.observations(adata, label.get_text(), group=TREATED).groupby("time")["value"].mean()
+        means = tsb.get.means(adata, genes=label.get_text(), group=TREATED)["mean"]
         np.testing.assert_allclose(row, (means - means.mean()) / means.std())
     clustered = tsb.pl.heatmap(adata, "cluster").images[0].get_array()
     assert len(clustered) == tsb.get.results(adata, "cluster")["cluster"].count()
+
+
+@pytest.mark.parametrize("key", ["growth_curve", "quadratic", "anova", "contrasts"])
+def test_a_spike_gets_its_means_and_no_curve(key):
+    time = np.repeat(np.arange(7.0), 4)
+    values = np.random.default_rng(0).normal(0, 0.2, (28, 50))
+    values[:, 0] += 5 * (time == 3)
+    values[:, 1] += time
+    adata = make_adata(values, time)
+    getattr(tsb.tl, key)(adata)
+    spike, line = tsb.pl.curves(adata, "g0"), tsb.pl.curves(adata, "g1")
+    np.testing.assert_allclose(drawn(spike, "means")[0].get_ydata(), 5 * (np.arange(7) == 3), atol=0.4)
+    assert not drawn(spike, "curve")
+    assert len(drawn(line, "curve")) == (key in ("growth_curve", "quadratic"))
+
+
+def test_a_group_that_the_test_skipped_is_drawn_all_the_same():
+    adata = tsb.datasets.simulate(50, groups=["control", "treated"])
+    adata = adata[(adata.obs["group"] == "treated") | adata.obs["time"].isin([0, 24])].copy()
+    with pytest.warns(tsb.TsbridgeWarning, match="Skipped growth_curve for group 'control'"):
+        tsb.tl.growth_curve(adata)
+    assert [len(line.get_xdata()) for line in drawn(tsb.pl.curves(adata, "gene5"), "means")] == [2, 6]
+    assert tsb.pl.heatmap(adata).images[0].get_array().shape[1] == 8
+
+
+def test_a_heatmap_of_differences_names_their_direction_and_keeps_to_min_change(adata):
+    table = tsb.get.results(adata, "compare_groups").query("padj_any <= 0.05 and abs(max_change) >= 2")
+    ax = tsb.pl.heatmap(adata, "compare_groups", n_genes=60, min_change=2)
+    names, rows = (
+        [label.get_text().replace("\\$", "$") for label in ax.get_yticklabels()],
+        ax.images[0].get_array(),
+    )
+    assert set(names) == set(table.index)
+    np.testing.assert_allclose(np.abs(rows).max(axis=1), table.loc[names, "max_change"].abs())
+    assert "minus Control" in ax.get_title()
+
+
+def test_axes_name_the_stages():
+    stages = ["egg", "larva $1$", "adult"]
+    adata = tsb.datasets.simulate(50, times=(0, 1, 2), effect=3)
+    adata.obs["stage"] = np.array(stages)[adata.obs["time"].astype(int)]
+    tsb.pp.setup(adata, time="stage", subject="subject", time_labels=stages)
+    tsb.tl.anova(adata)
+    for ax in (tsb.pl.curves(adata, "gene5"), tsb.pl.heatmap(adata), tsb.pl.visits(adata)):
+        assert [label.get_text() for label in ax.get_xticklabels()] == ["egg", r"larva \$1\$", "adult"]
+        assert ax.get_xlabel() == "stage"
 
 
 def test_visits_match_the_growth_papers_table():

@@ -42,17 +42,24 @@ def test_r_cmd_check_is_clean(tmp_path):
 def test_r_and_python_share_numbers_and_read_each_others_results(tmp_path):
     adata = tsb.datasets.simulate(60, missed=0.2, groups=["control", "treated"])
     tsb.tl.quadratic(adata)
+    tsb.tl.contrasts(adata)
     tsb.write(adata, tmp_path / "python.rds")
     script = """
         install.packages(commandArgs(TRUE), ".", repos = NULL, type = "source", quiet = TRUE)
         library(tsbridge, lib.loc = ".")
         se <- readRDS("python.rds")
         write.csv(ts_results(se, "quadratic", "treated", sort.by = "none"), "quadratic.csv")
+        write.csv(ts_results(se, "contrasts", sort.by = "none"), "contrasts.csv")
         saveRDS(ts_growth_curve(se, random = "intercept"), "r.rds")
     """
     run("Rscript", "-e", script, tsb.r.package_path(), cwd=tmp_path)
     seen_in_r = pd.read_csv(tmp_path / "quadratic.csv", index_col=0)
     pd.testing.assert_series_equal(seen_in_r["pval"], tsb.get.results(adata, "quadratic", "treated")["pval"])
+
+    long, expected = pd.read_csv(tmp_path / "contrasts.csv", index_col="ID"), tsb.get.results(adata, "contrasts")
+    pd.testing.assert_frame_equal(
+        long[expected.columns], expected, check_dtype=False, check_categorical=False, check_names=False
+    )
 
     back = tsb.read(tmp_path / "r.rds")
     tsb.tl.growth_curve(adata, random="intercept")

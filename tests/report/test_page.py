@@ -8,6 +8,7 @@ from selenium.webdriver.support.select import Select
 
 import tsbridge as tsb
 from tests.conftest import unavailable
+from tests.helpers import make_adata
 from tests.report import browser
 
 AWKWARD = ["SEPT2", "=x", "<b>", "</script><i>x</i>", "a\"b'&amp;", "{{7*7}}", "<!--"]
@@ -105,9 +106,13 @@ def test_a_click_draws_that_genes_points_and_curves(adata, show, key):
     to_value, to_log_time = np.polyfit(y, points["value"], 1), np.polyfit(x, np.log1p(points["time"]), 1)
     tolerance = np.ptp(points["value"]) / 200
     np.testing.assert_allclose(np.polyval(to_value, y), points["value"], atol=tolerance)
-    for group, curve in zip(
-        adata.obs["group"].sort_values().unique(), page.find_elements(By.CLASS_NAME, "curve"), strict=True
-    ):
+    heights = [
+        float(mean.get_dom_attribute("d").split()[1][:-2]) for mean in page.find_elements(By.CLASS_NAME, "mean")
+    ]
+    np.testing.assert_allclose(
+        np.polyval(to_value, heights), tsb.get.means(adata, genes=gene)["mean"], atol=tolerance
+    )
+    for group, curve in zip(["control", TREATED], page.find_elements(By.CLASS_NAME, "curve"), strict=True):
         x, y = np.array(re.split("[ ,]", curve.get_dom_attribute("points")), dtype=float).reshape(-1, 2).T
         expected = tsb.get.curves(adata, key, genes=gene, times=np.expm1(np.polyval(to_log_time, x)), group=group)
         np.testing.assert_allclose(np.polyval(to_value, y), expected["mean"], atol=tolerance)
@@ -117,8 +122,35 @@ def test_a_click_draws_that_genes_points_and_curves(adata, show, key):
 
 def test_a_pattern_lists_its_genes(adata, show):
     page, pattern = show(adata), tsb.get.results(adata, "quadratic", TREATED)["pattern"]
-    click(page, "(//div[@class='tiles']/button[div/b='LU'])[1]")
+    click(page, "(//div[@class='tiles']/button[div/b='LU'])[2]")
     assert set(listed(page)) == set(pattern.index[pattern == "LU"])
+
+
+def test_differences_lead_with_padj_any_and_name_their_direction(adata, show):
+    page, table = show(adata), tsb.get.results(adata, "compare_groups")
+    assert f"compare_groups: {TREATED} minus control" in set(texts(page, "#tiles h3")) & set(
+        texts(page, "#table th")
+    )
+    click(page, "(//div[@class='tiles']/button[div/b='up'])[3]")
+    rising = table.loc[table["shape"] == "up", "padj_any"]
+    np.testing.assert_allclose(rising[listed(page)], rising.nsmallest(20), rtol=1e-4)
+    assert "padj group x time" in texts(page, "#table th")
+    assert all(words in texts(page, "#paragraph")[0] for words in ("Hemerik", "flipped subjects", "weighted"))
+
+
+def test_no_curve_is_drawn_that_misses_the_means_or_crosses_a_long_gap(show):
+    time = np.repeat([0, 1, 2, 3, 4, 1000.0], 4)
+    values = np.random.default_rng(0).normal(0, 0.2, (24, 200))
+    values[:, 0] += 5 * (time == 2)
+    values[:, 1:100] += np.outer(np.minimum(time, 4), np.linspace(-2, 2, 99))
+    adata = make_adata(values, time)
+    tsb.tl.quadratic(adata, time_transform=None)
+    script = "return data.genes.filter((_, gene) => (choose(gene), document.querySelector('.curve')))"
+    drawn = show(adata).execute_script(script)
+    held = tsb.get.curves(adata, "quadratic").groupby("gene", observed=True)["mean"].agg(lambda x: x.notna().all())
+    fits = tsb.get.results(adata, "quadratic").eval("pval_lack_of_fit > 0.01 and pattern != 'OTHER'")
+    assert (fits & ~held).any() and not fits["g0"]
+    assert set(drawn) == set(fits.index[fits & held])
 
 
 def test_users_text_stays_text(adata, show):

@@ -57,14 +57,40 @@ def test_groups_one_of_which_has_nothing_to_cluster(tmp_path):
     assert "cluster_control_cluster" not in adata.var
 
 
-def test_visit_times_that_all_differ_use_curves():
+def test_visit_times_that_all_differ():
     rng = np.random.default_rng(0)
     time, way = rng.uniform(1, 10, 40), np.tile([1, -1], 30)
     adata = make_adata(np.outer(time, way) + rng.standard_normal((40, 60)), time, subject=np.arange(40) // 4)
     tsb.tl.growth_curve(adata)
     assert adjusted_rand_score(clusters(adata, k=2), way) == 1
-    with pytest.raises(tsb.NotApplicableError, match="on='curves'"):
-        clusters(adata, on="means")
+    assert adjusted_rand_score(clusters(adata, k=2, on="curves"), way) == 1
+
+
+@pytest.mark.parametrize("groups", [["control", "treated"], ["control", "treated", "sham"]])
+def test_differences_are_clustered_and_enriched_without_the_shared_course(groups):
+    """Genes that are always higher, always lower, or rising apart, on courses that have nothing to do with it."""
+    rng = np.random.default_rng(0)
+    time, group = np.tile(np.repeat(np.arange(4.0), 4), len(groups)), np.repeat(groups, 16)
+    values = rng.normal(0, 3, (4, 300))[time.astype(int)] + rng.normal(0, 0.3, (len(time), 300))
+    kind = np.arange(300) // 30
+    gaps = np.column_stack([2 + 0 * time, -2 + 0 * time, time - 1])
+    values[:, :90] += gaps[:, kind[:90]] * (group == "treated")[:, None]
+    adata = make_adata(values, time, group=group)
+    tsb.tl.compare_groups(adata)
+    tsb.tl.cluster(adata, key="compare_groups", k=3, group="treated", min_change=1)
+    found = tsb.get.results(adata, "cluster")["cluster"]
+    assert found.notna().tolist() == (kind < 3).tolist()
+    assert adjusted_rand_score(found[:90], kind[:90]) == 1
+
+    sets = {f"set{number}": list(adata.var_names[kind == number]) for number in range(10)}
+    tsb.tl.enrich(adata, sets, key="compare_groups")
+    best = tsb.get.results(adata, "enrich").query("label == 'down'").nsmallest(1, "pval")
+    assert best[["contrast", "term", "n_hits"]].to_numpy().tolist() == [["treated minus control", "set1", 30]]
+    for key in ("cluster", "compare_groups"):
+        tsb.tl.reliability(adata, key=key, n_boot=4, group="treated" if len(groups) > 2 else None)
+        assert tsb.get.results(adata, f"{key}_reliability")["reliability"][:60].mean() > 0.95
+    with pytest.raises(tsb.TsbridgeError, match="not compared with 'control'"):
+        tsb.tl.cluster(adata, key="compare_groups", group="control")
 
 
 @pytest.mark.parametrize(

@@ -57,6 +57,21 @@ def test_unchanged_values_keep_every_label(monkeypatch, tmp_path, method, option
     assert reliability(tsb.read(tmp_path / "x.h5ad"), "mine", n_boot=1).eq(1).all()
 
 
+@pytest.mark.parametrize("key", ["compare_groups", "quadratic", "anova"])
+def test_unchanged_values_keep_differences_lack_of_fit_and_shrunken_clusters(monkeypatch, key):
+    adata = tsb.datasets.simulate(400, groups=["control", "low", "high"], changing=0.4, missed=0.1)
+    adata.X[:, :30] += 1.5 * (adata.obs["time"] == 2).to_numpy()[:, None]
+    adata.obs["group"] = adata.obs["group"].astype(str).mask(adata.obs["time"] == 0, "start")
+    tsb.pp.setup(adata, time="time", subject="subject", group="group", baseline="start")
+    getattr(tsb.tl, key)(adata)
+    tsb.tl.cluster(adata, key=key, k=6, group="high")
+    monkeypatch.setattr(Bootstrap, "draw", lambda self, rng: self.fitted + self.residuals)
+    monkeypatch.setattr(Bootstrap, "of", lambda values, weights, layout, groups: Bootstrap(layout, values, 0, 1))
+    for assessed in ["cluster", key][: 1 if key == "anova" else 2]:
+        found = reliability(adata, assessed, n_boot=1, group="high")
+        assert found.count() > 20 and found.dropna().eq(1).all()
+
+
 @pytest.mark.parametrize("method", ["hierarchical", "kmeans", "bisect"])
 @pytest.mark.parametrize("on", ["means", "curves"])
 def test_real_clusters_are_reliable_and_forced_ones_are_not(method, on):

@@ -39,7 +39,7 @@ def curves(
 ) -> Axes | Figure:
     """A gene's points and shrunken means, with 95% intervals, in each group.
 
-    A fitted curve is drawn with its band where it agrees with the means and the data hold it. Elsewhere a
+    A fitted curve is drawn with its band if it agrees with the means and the data hold it throughout. If not, a
     dashed line joins the means.
 
     Parameters
@@ -106,7 +106,8 @@ class GeneCourses:
             if len(fitting := adata.var_names[positions[curve_fits(run, positions)]]):
                 times = axis.grid(next(own.times for own in means if own.group == run.group))
                 table = get.curves(adata, key, genes=fitting, times=times, group=run.group)
-                fits |= {(run.group, str(gene)): fit for gene, fit in table.groupby("gene", observed=True)}
+                held = table.groupby("gene", observed=True).filter(lambda fit: fit["mean"].notna().all())
+                fits |= {(run.group, str(gene)): fit for gene, fit in held.groupby("gene", observed=True)}
         return cls(adata, layer, runs, points, means, fits)
 
     def draw(self, ax: Axes, gene: str, dots: Mapping[str | None, str], lines: Mapping[str | None, str]) -> None:
@@ -118,7 +119,7 @@ class GeneCourses:
             if fit is not None:
                 ax.fill_between(fit["time"], fit["lower"], fit["upper"], color=colour, alpha=0.15, linewidth=0)
                 ax.plot(fit["time"], fit["mean"], color=colour, linewidth=1.8, gid="curve")
-            joined = "--" if fit is None or fit["mean"].isna().any() else ""
+            joined = "--" if fit is None else ""
             seen = ~np.isnan(mean)
             ax.plot(own.times[seen], mean[seen], linestyle=joined, color=colour, gid="means", **_MEANS)
             ax.vlines(own.times, lower, upper, color=colour, linewidth=1.1, zorder=4, gid="intervals")

@@ -79,7 +79,7 @@ def heatmap(
 
     axis = TimeAxis.of(adata, "linear")
     named = len(positions) <= MOST_NAMED
-    ax = one_panel(ax, (min(3.8 + 0.3 * scores.shape[1], 14), 1.9 + 0.15 * len(positions) if named else 6))
+    ax = one_panel(ax, (min(3.8 + 0.3 * max(scores.shape[1], 8), 14), 1.9 + 0.15 * len(positions) if named else 6))
     order = np.arange(len(positions)) if clusters is not None else _draw_tree(ax, scores.fillna(0).to_numpy())
     shades = colormaps["RdBu_r"].with_extremes(bad=GREY)
     image = ax.imshow(
@@ -90,7 +90,8 @@ def heatmap(
     name_cells(ax, names, [axis.name(time) for _, time in scores.columns])
     if clusters is not None:
         _mark_blocks(ax, clusters, "left")
-    _mark_blocks(ax, scores.columns.get_level_values(0), "top")
+    if not (are_differences and title and len(scores.columns.unique(0)) == 1):
+        _mark_blocks(ax, scores.columns.get_level_values(0), "top")
     ax.set(xlabel=axis.label, title=plain(title))
     ax.figure.colorbar(image, ax=ax, label=unit, shrink=0.6, aspect=25, extend="both")
     return ax
@@ -133,9 +134,10 @@ def _profiles(adata: AnnData, key: str | None, genes: Ints, group: str | None) -
 
 
 def _draw_tree(ax: Axes, scores: Floats) -> Ints:
-    """Draw the dendrogram on the left and return its order. On standardised rows, this is correlation."""
+    """Draw the dendrogram on the left and return its order. Rows of one length make this a correlation."""
     if len(scores) < 2:
         return np.arange(len(scores))
+    scores = scores / np.linalg.norm(scores, axis=1, keepdims=True).clip(1e-300)
     tree = hierarchy.dendrogram(hierarchy.linkage(scores, "average", "sqeuclidean"), no_plot=True)
     side = ax.inset_axes((-0.21, 0, 0.2, 1))
     # SciPy puts leaf i at 10 i + 5.
@@ -149,7 +151,7 @@ def _mark_blocks(ax: Axes, labels: pd.Index, side: Literal["left", "top"]) -> No
     """Name each run of equal labels, and rule a line between runs."""
     edges = np.flatnonzero(np.r_[True, labels[1:] != labels[:-1], True])
     for edge in edges[1:-1]:
-        (ax.axhline if side == "left" else ax.axvline)(edge - 0.5, color=INK, linewidth=1)
+        (ax.axhline if side == "left" else ax.axvline)(edge - 0.5, color=INK, linewidth=0.6)
     roomy = np.diff(edges) >= len(labels) / 40
     centres, names = (edges[:-1] + edges[1:] - 1)[roomy] / 2, [plain(name) for name in labels[edges[:-1][roomy]]]
     if side == "top" and len(names) > 1:

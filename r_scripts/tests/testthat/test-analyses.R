@@ -43,7 +43,8 @@ test_that("an ExpressionSet gives lm's p-values, and a second call replaces the 
   data <- study()
   eset <- Biobase::ExpressionSet(data$values, Biobase::AnnotatedDataFrame(data$samples))
   grouped <- ts_quadratic(eset, time = "hour", group = "diet")
-  fit <- ts_quadratic(grouped, time = "hour", moderate = FALSE, adjust = NULL, mask_var = 1:30 <= 20, n_tests = 20)
+  fit <- ts_quadratic(grouped, time = "hour", moderate = FALSE, adjust = NULL, time_transform = NULL,
+                      mask_var = 1:30 <= 20, n_tests = 20)
   expect_true(methods::validObject(fit))
   expect_identical(Biobase::exprs(fit), data$values)
   expect_setequal(Biobase::assayDataElementNames(fit), c("exprs", "logvalues"))
@@ -56,6 +57,24 @@ test_that("an ExpressionSet gives lm's p-values, and a second call replaces the 
   expect_equal(table$pval[2], anova(lm(y ~ 1), lm(y ~ hour + I(hour^2)))[2, "Pr(>F)"], tolerance = 1e-8)
   expect_identical(table$padj, table$pval)
   expect_identical(table$status == "masked", 1:30 > 20)
+})
+
+test_that("contrasts come as a long table, and a model takes an R formula", {
+  need_command()
+  data <- study()
+  model <- list(formula = ~ diet + hour, test = c(hour = 8), weights = NULL)
+  fit <- ts_run(
+    data$values, data$samples,
+    time = "hour", methods = "contrasts", min_change = 1,
+    params = list(linear_model = model, contrasts = list(weights = NULL))
+  )
+  y <- log2(data$values[1, ])
+  expect_equal(ts_results(fit, "linear_model")["g1", "logfc"], 8 * coef(lm(y ~ diet + hour, data$samples))[["hour"]])
+  table <- ts_results(fit, "contrasts", p.value = 0.05)
+  expect_identical(table$ID, c("g1", "g1"))
+  expect_identical(as.character(table$contrast), c("time 8 minus time 0", "time 4 minus time 0"))
+  expect_equal(table$logfc[1], mean(y[data$samples$hour == 8]) - mean(y[data$samples$hour == 0]))
+  expect_error(ts_results(fit, "contrasts", "fat"), "no result for group 'fat'")
 })
 
 test_that("a matrix is matched to its samples by name, and warnings arrive", {
