@@ -150,7 +150,7 @@ def test_no_curve_is_drawn_that_misses_the_means_or_crosses_a_long_gap(show):
     held = tsb.get.curves(adata, "quadratic").groupby("gene", observed=True)["mean"].agg(lambda x: x.notna().all())
     fits = tsb.get.results(adata, "quadratic").eval("pval_lack_of_fit > 0.01 and pattern != 'OTHER'")
     assert (fits & ~held).any() and not fits["g0"]
-    assert set(drawn) == set(fits.index[fits & held])
+    assert set(drawn) == set(fits.index[fits & held[fits.index]])
 
 
 def test_users_text_stays_text(adata, show):

@@ -48,7 +48,8 @@ def showing(*names: str) -> Callable[[Result], dict[str, str]]:
 
 def of_size(result: Result) -> str:
     """For the sentence of a method that works on a list of genes."""
-    return f" Only genes that changed by at least {result.min_change:g} counted." if result.min_change else ""
+    size = result.min_change
+    return f" Genes that changed by less than {size:g} were left out of these lists." if size else ""
 
 
 @dataclass(frozen=True)

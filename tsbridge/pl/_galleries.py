@@ -1,7 +1,6 @@
 """One panel for each kind of curve."""
 
 from collections import defaultdict
-from dataclasses import replace
 
 import numpy as np
 from anndata import AnnData
@@ -21,7 +20,6 @@ from ._results import by_evidence, in_group, liveliest_run, load_with
 from ._time_axis import Spacing, TimeAxis
 
 MOST_LINES = 40
-_SPACINGS: dict[str, Spacing] = {"linear": "linear", "log": "log", "log1p": "log"}
 
 
 def patterns(
@@ -42,15 +40,8 @@ def patterns(
     """
     stored = load_with(adata, key, "pattern", "quadratic")
     run = liveliest_run(stored, group)
-    fitted_on = _SPACINGS.get(
-        run.info.get("time_transform", stored.params.get("time_transform", "linear")), "auto"
-    )
-    axis, names = (
-        TimeAxis.of(adata, fitted_on if spacing == "auto" else spacing),
-        run.table["pattern"].cat.categories,
-    )
-    if spacing == "auto" and run.info.get("time_transform") == "sqrt":
-        axis = replace(axis, shift=None, root=True)
+    axis = TimeAxis.of_fit(adata, stored, run) if spacing == "auto" else TimeAxis.of(adata, spacing)
+    names = run.table["pattern"].cat.categories
     members = {name: by_evidence(run, (run.table["pattern"] == name).to_numpy()) for name in names}
     examples = {name: _example(run, name, own) for name, own in members.items() if len(own)}
     courses = GeneCourses.of(adata, key, list(examples.values()), run.group, axis)

@@ -1,12 +1,13 @@
 """Where times go on an axis, for figures and the report alike."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, Self
 
 import numpy as np
 from anndata import AnnData
 
 from tsbridge._adata.design import read_design, sample_times
+from tsbridge._adata.slots import Run, Stored
 from tsbridge._errors import require_choice
 from tsbridge._types import Floats
 from tsbridge.curves.time_scale import auto_shift
@@ -43,6 +44,15 @@ class TimeAxis:
             return linear
         log = cls(times, design.time_unit, auto_shift(times))
         return log if spacing == "log" or linear._crowding() > max(0.3, log._crowding()) else linear
+
+    @classmethod
+    def of_fit(cls, adata: AnnData, stored: Stored, run: Run) -> Self:
+        """On the scale of a result's `time_transform`, if it has one, so that a line looks straight."""
+        transform = run.info.get("time_transform", stored.params.get("time_transform"))
+        if transform is None and "pattern" not in run.table:
+            return cls.of(adata)
+        axis = cls.of(adata, "log" if transform in ("log", "log1p") else "linear")
+        return replace(axis, root=transform == "sqrt")
 
     @property
     def label(self) -> str:

@@ -80,7 +80,7 @@ def pack_genes(
         "annotation": None if annotation is None else {"name": str(annotation.name), "texts": notes[: len(genes)]},
         "values": {name: _pack(array[order]) for name, array in vars(values).items()},
         "means": [_means(own, genes, axis) for own in means],
-        "columns": [_column(adata, results[column.key], column, genes, means, axis) for column in columns],
+        "columns": [_column(adata, results[column.key], column, genes, means) for column in columns],
         "fits": [_fit(key, replace(fitted, genes=genes), axis) for key, fitted in curves],
     }
 
@@ -141,7 +141,7 @@ def _columns(results: Mapping[str, Stored], declared: Mapping[str, Sequence[Resu
 
 
 def _column(
-    adata: AnnData, stored: Stored, column: _Column, genes: Ints, means: Sequence[GroupMeans], axis: TimeAxis
+    adata: AnnData, stored: Stored, column: _Column, genes: Ints, means: Sequence[GroupMeans]
 ) -> dict[str, Any]:
     key, run, name, method = column.key, column.run, column.name, method_named(stored.method)
     leading = f"padj{method.evidence}" if f"padj{method.evidence}" in run.table else "padj"
@@ -150,7 +150,7 @@ def _column(
     if name == method.label:
         labels = shown_labels(stored, run, small_genes(adata, key, stored, run))
         if labels is not None:
-            about |= tiles(adata, key, with_leading_pvalues(stored, run), labels, genes, means, axis)
+            about |= tiles(adata, key, stored, with_leading_pvalues(stored, run), labels, genes, means)
             return about | _labels(labels, genes)
     return about | _contents(name, run.table, genes)
 

@@ -10,7 +10,7 @@ from anndata import AnnData
 from tsbridge._adata.changes import SMALL, read_profile, resolve_min_change
 from tsbridge._adata.estimated_means import GroupMeans
 from tsbridge._adata.labels import FLAT, subject_of
-from tsbridge._adata.slots import Run
+from tsbridge._adata.slots import Run, Stored
 from tsbridge._types import Floats, Ints
 from tsbridge.pl._palette import PATTERNS, label_colours
 from tsbridge.pl._time_axis import TimeAxis
@@ -21,11 +21,11 @@ TILE_GENES = 15
 def tiles(
     adata: AnnData,
     key: str,
+    stored: Stored,
     run: Run,
     labels: pd.Categorical,
     genes: Ints,
     means: Sequence[GroupMeans],
-    axis: TimeAxis,
 ) -> Mapping[str, Any]:
     """`genes` come strongest first. A difference is drawn about zero, and a course between its own extremes."""
     profiles = [(own.times, own.means.mean) for own in means if own.group == run.group]
@@ -38,12 +38,13 @@ def tiles(
     meanings[SMALL] = f"by less than {resolve_min_change(adata, None):g}"
     contents = {
         "title": key if subject_of(run) is None else f"{key}{':' if is_difference else ' in'} {subject_of(run)}",
+        "zero": is_difference,
         "counts": labels.value_counts().tolist(),
         "colours": list(label_colours(names).values()),
         "meanings": [meanings.get(name, "") for name in names],
     }
     for times, values in profiles:
-        contents["positions"] = axis.position(times).round(3).tolist()
+        contents["positions"] = TimeAxis.of_fit(adata, stored, run).position(times).round(3).tolist()
         contents["lines"] = [
             list(_lines(values[genes[codes == code][:TILE_GENES]] * (name not in FLAT), is_difference))
             for code, name in enumerate(names)

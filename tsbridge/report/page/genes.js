@@ -161,6 +161,7 @@ function geneChart(gene) {
 
 function tile(column, label, code) {
   const picture = svg("svg", { viewBox: "0 0 120 64" });
+  if (column.zero) picture.append(line([[0, 32], [120, 32]], { stroke: "#bbb", "stroke-dasharray": "2 2" }));
   for (const heights of column.lines?.[code] ?? []) {
     const points = heights.map((height, at) => [4 + 112 * column.positions[at], 60 - 56 * (height ?? NaN)]);
     picture.append(line(points, { stroke: column.colours[code], opacity: 0.55, "stroke-width": 1.2 }));
