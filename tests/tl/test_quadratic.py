@@ -120,8 +120,7 @@ def test_unit_and_order_do_not_matter(transform, unit, cohort, seed):
     changed.obs["time"] *= unit
     columns = ["pval", "pval_linear", "pval_quadratic", "pval_lack_of_fit", "pattern"]
     one, other = (analysed("quadratic", each, time_transform=transform)[columns] for each in (adata, changed))
-    # Flips are in single precision.
-    pd.testing.assert_frame_equal(one, other.loc[one.index], rtol=1e-3 if cohort else 1e-6)
+    pd.testing.assert_frame_equal(one, other.loc[one.index], rtol=1e-6)
 
 
 def test_westfall_young_agrees_with_permutation():

@@ -297,11 +297,12 @@ def _table(
     good = status == Status.OK
     if not good[tested].all():
         columns = {name: values[good[tested]] for name, values in columns.items()}
-    table = spread_table(columns, good, index)
-    table["switch"] = pd.Categorical.from_codes(switch, SWITCHES)
-    table["n_obs"] = screen.n_obs
-    table["status"] = pd.Categorical.from_codes(status, STATUS_LABELS)
-    return table
+    marks = {
+        "switch": pd.Categorical.from_codes(switch, SWITCHES),
+        "n_obs": screen.n_obs,
+        "status": pd.Categorical.from_codes(status, STATUS_LABELS),
+    }
+    return pd.concat([spread_table(columns, good, index), pd.DataFrame(marks, index=index)], axis=1)
 
 
 def _warn_of(method: str, runs: Sequence[Run]) -> None:

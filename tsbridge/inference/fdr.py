@@ -36,3 +36,12 @@ def null_share(pval: Floats) -> float:
     penalty = brentq(lambda weight: np.sum(1 / (1 + weight * roughness)) - 3, 1e-3, 1e6)
     share = float(modes[-1] @ (density @ modes / (1 + penalty * roughness)))
     return share if 0 < share < 1 else 1.0
+
+
+@np.errstate(invalid="ignore")
+def simes(pval: Floats, weights: Floats | None = None) -> Floats:
+    """For each row, the p-value that any of its tests is real. NaN counts for nothing."""
+    order = np.argsort(pval, axis=1)
+    ranked = np.take_along_axis(pval, order, axis=1)
+    reached = np.cumsum(~np.isnan(ranked) * (1.0 if weights is None else weights[order]), axis=1)
+    return np.fmin.reduce(ranked * reached[:, -1:] / reached, axis=1)

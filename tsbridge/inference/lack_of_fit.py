@@ -51,7 +51,7 @@ def _departure(
         return total, d, fit.variance, fit.df, np.ones(len(d))
     scores = by_subject(fit.model, fit.axes[:, columns], fit.residuals)
     scatter = scores.mT @ scores @ outside
-    seen, share = np.einsum("gkk->g", scatter), outside.reshape(len(d), -1) @ expected.ravel() / d
+    seen, share = np.einsum("gkk->g", scatter), np.tensordot(outside, expected) / d
     n_df = share / (1 - share)
     spread = seen**2 / np.einsum("gkl,glk->g", scatter, scatter)
     corrected = np.where(n_df > spread + 1e-6, ((n_df + 1) * spread - 2) / (n_df - spread), 1)

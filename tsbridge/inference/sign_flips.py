@@ -38,7 +38,7 @@ class NullPool:
         for _ in range(3):
             draws = flipped[quiet].ravel()
             trust = min(quiet.sum() / FULL_GENES, len(draws) / FULL_DRAWS, 1)
-            pool = cls(np.sort(draws[~np.isnan(draws)]).astype(np.float64), float(trust))
+            pool = cls(np.sort(draws[~np.isnan(draws)]), float(trust))
             earlier, quiet = quiet, known & (benjamini_hochberg(pool.pvalues(seen, parametric)) > RESPONDS)
             if (quiet == earlier).all():
                 break

@@ -11,6 +11,7 @@ R is the sum of squares of the subject x effect interaction. A direction of d di
 are compared, sums over them.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -41,6 +42,7 @@ class Directions:
     def of(cls, model: LinearModel, rows: Floats, tested: slice | None) -> Self:
         fit = typical_fit(model)
         curves = np.nan_to_num(_curves(fit, rows, tested)[0][0].T).reshape(*rows.shape[:2], -1)
+        other_axes = _other_axes(fit, tested)[0]
         ranks, free = np.empty((2, len(model.subjects), len(rows)))
         for subject, own in enumerate(model.subjects):
             overlap = curves[..., own].mT @ curves[..., own]
@@ -49,20 +51,33 @@ class Directions:
                 np.einsum("cst,cst->c", overlap, overlap) + 1e-200,
             )
             ranks[subject] = np.maximum(share**2 / square, 1)
-            others = _other_axes(fit, tested)[:, own]
+            others = other_axes[:, own]
             fitted = np.einsum("cst,st->c", overlap, others.T @ others) - (square if tested is None else 0)
             free[subject] = np.clip(1 - fitted / share, 0, 1)
         return cls(rows, tested, ranks, free)
 
-    def flipped_variance(self, model: LinearModel, signs: Floats) -> tuple[Floats, Floats]:
-        """Flips x directions: how much of a flipped direction the other terms leave, and how much is itself."""
-        fit = typical_fit(model)
-        curves, others = np.nan_to_num(_curves(fit, self.rows, self.tested)[0][0].T), _other_axes(fit, self.tested)
-        by_sample, shape = signs[:, model.subject], (len(signs), *self.rows.shape[:2])
-        size = np.maximum(squares(curves).reshape(shape[1:]).sum(axis=1), 1e-100)
-        fitted = np.array([squares((curves * own) @ others.T) for own in by_sample]).reshape(shape).sum(axis=2)
-        itself = ((by_sample @ (curves**2).T) ** 2).reshape(shape).sum(axis=2)
+    def flipped_variance(self, fit: Fit, signs: Floats) -> tuple[Floats, Floats]:
+        """Flips x genes x directions: what the other terms leave of a flipped one, and how much is itself."""
+        curves, others = np.nan_to_num(_curves(fit, self.rows, self.tested)[0]), _other_axes(fit, self.tested)
+        by_sample, shape = signs[:, fit.model.subject], (len(signs), len(curves), *self.rows.shape[:2])
+        size = np.maximum(squares(curves.mT).reshape(shape[1:]).sum(axis=2), 1e-100)
+        fitted = np.array([squares(((others * own) @ curves).mT) for own in by_sample]).reshape(shape).sum(axis=3)
+        itself = ((by_sample @ curves**2) ** 2).transpose(1, 0, 2).reshape(shape).sum(axis=3)
         return 1 - (fitted - (itself if self.tested is None else 0)) / size, itself / size
+
+    def carried(self, model: LinearModel, scatter: Sequence[Floats]) -> Floats:
+        """How much of the residual sum of squares goes with each unit of R: 1, unless subjects differ.
+
+        `scatter` is the mean outer product of each subject's residuals.
+        """
+        curves = np.nan_to_num(_curves(typical_fit(model), self.rows, self.tested)[0][0])
+        with_it, along = np.zeros((2, curves.shape[1]))
+        for own, products in zip(model.subjects, scatter, strict=True):
+            linked, share = products @ curves[own], squares(curves[own].T)
+            variance = np.einsum("sc,sc->c", linked, curves[own])
+            with_it += share * squares(linked.T) / (variance + 1e-100)
+            along += variance
+        return np.maximum(with_it / (along + 1e-100), 1)
 
 
 @dataclass(frozen=True)
@@ -86,7 +101,7 @@ def subject_scores(fit: Fit, directions: Directions) -> Scores:
     curves, effects = _curves(fit, directions.rows, tested)
     residuals = fit.residuals if tested is None else with_effects(fit, tested)
     lengths, shares = (np.empty((len(own), len(ends), n_directions)) for own in (residuals, curves))
-    _fill_sums(curves, residuals, ends, True, lengths)
+    _fill_sums(curves, residuals, ends, d > 1, lengths)
     _fill_sums(curves * curves, np.ones(curves.shape[:2]), ends, False, shares)
     size = np.einsum("gsc->gc", shares) + 1e-100
     least = LEAST_SHARE * _over_subjects(shares, shares) / size + 1e-100
@@ -95,7 +110,9 @@ def subject_scores(fit: Fit, directions: Directions) -> Scores:
     counted = _over_subjects(present, shares) / size
     df = _over_subjects(present, (directions.ranks * directions.free)[None]) - counted * d
     effect = squares(effects.reshape(-1, n_directions, d)) * np.where(size > 1e-9, d / size, 0)
-    total = _over_subjects(lengths, weights * directions.ranks) + (counted * effect if tested is None else 0)
+    if d == 1:  # each subject's departure from the common effect, squared
+        lengths = np.square(lengths if tested is None else lengths - shares * (effects / size)[:, None])
+    total = _over_subjects(lengths, weights * directions.ranks) + (counted * effect if d == 1 else 0)
     unevenness = np.ones(1)
     if directions.ranks.mean() > 1.5:
         unevenness = _unevenness(by_subject(fit.model, curves.mT, residuals).reshape(*lengths.shape, d), lengths)
@@ -174,11 +191,7 @@ def _fill_sums(curves: Floats, residuals: Floats, ends: Ints, squared: bool, out
 
 
 def _other_axes(fit: Fit, tested: slice | None) -> Floats:
-    return (
-        fit.axes[0]
-        if tested is None
-        else fit.model.remember(str(tested), lambda: np.delete(fit.axes[0], tested, 0))
-    )
+    return fit.axes if tested is None else np.delete(fit.axes, tested, axis=1)
 
 
 def _unevenness(scores: Floats, lengths: Floats) -> Floats:

@@ -10,6 +10,7 @@ For each candidate curve c, with q and R from `subject_scores` and the gene's mo
 Where subjects are parallel d0 is large, and F is limma's. Where they differ, it nears a t test across subjects.
 """
 
+import math
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -17,10 +18,10 @@ import numpy as np
 
 from tsbridge._blocks import GeneBlocks, PerGene
 from tsbridge._types import Bools, Floats
-from tsbridge.linear.least_squares import Fit, map_fits, squares, sum_fits
+from tsbridge.linear.least_squares import Fit, map_fits, squares, sum_fits, typical_fit
 from tsbridge.linear.model import LinearModel
 
-from .fdr import benjamini_hochberg
+from .fdr import benjamini_hochberg, simes
 from .moderation import Prior, column_priors
 from .sign_flips import RESPONDS, NullPool, sign_patterns
 from .subject_scores import Directions, Scores, flippable_scores, score_scatter, subject_scores, with_effects
@@ -30,8 +31,8 @@ LEARNED_SHARE = 0.7
 """Of the covariance that weighs the times. The rest is the identity, since genes differ from their average."""
 FAIR_FLIP = 0.9
 """A flip that the other terms absorb more of would pit one or two subjects against the rest."""
-_ENDLESS_DF = 1e4
-_VALUES_AT_ONCE = 50_000
+_ENDLESS_DF, _MOST_EVIDENCE = 1e4, 700
+_VALUES_AT_ONCE = 30_000
 
 
 @dataclass(frozen=True)
@@ -114,27 +115,30 @@ class SubjectTest:
 
     @np.errstate(divide="ignore", invalid="ignore")
     def parametric(self, seen: Statistics) -> Floats:
-        """Genes x tests: F tests, joined over candidates by Cauchy's rule (Liu and Xie 2020)."""
+        """Genes x tests: F tests, joined over the candidates by Simes' rule."""
         (variance, df), epsilon = self.variance(seen), self._epsilon(seen)
         pval = f_tail(seen.scores.effect / self._d / variance, self._d * epsilon, df * epsilon)
-        if self.directions.tested is None or len(self.chances) == 1:
-            return pval
-        known = ~np.isnan(pval)
-        cauchy = np.where(known, 1 / np.tan(np.pi * np.clip(pval, 1e-300, 0.99)), 0) @ self.chances
-        return np.arctan2(1, cauchy / (known @ self.chances))[:, None] / np.pi
+        return pval if self.directions.tested is None else simes(pval, self.chances)[:, None]
 
     def null_pools(
         self, genes: GeneBlocks, abundance: Floats | None, model: LinearModel, n_flips: int
     ) -> list[NullPool]:
         """One for each test."""
-        sizes = sum_fits(genes, model, _subject_sizes)
-        signs = sign_patterns(sizes, 2 * n_flips)
-        left, itself = self.directions.flipped_variance(model, signs)
+        products = np.split(
+            sum_fits(genes, model, _residual_products), np.cumsum(np.bincount(model.intercepts[-1]) ** 2)[:-1]
+        )
+        scatter = [own.reshape(math.isqrt(len(own)), -1) for own in products]
+        signs = sign_patterns(np.array([np.trace(own) for own in scatter]), 2 * n_flips)
+        left, itself = (part[:, 0] for part in self.directions.flipped_variance(typical_fit(model), signs))
         usual = left if self.directions.tested is None else (left @ self.chances)[:, None]
         fair = itself.min(axis=1, keepdims=True) < 0.999 if usual.shape[1] == 1 else itself < 0.999
         fair &= usual >= FAIR_FLIP * np.quantile(np.where(fair, usual, 0), 0.75, axis=0) + 1e-6
-        kept = np.flatnonzero(fair.any(axis=1))[:n_flips]
-        seen, flipped = map_fits(genes, model, self._flip, PerGene(abundance), signs[kept], left[kept])
+        kept, carried = np.flatnonzero(fair.any(axis=1))[:n_flips], np.ones(1)
+        if self.directions.tested is None or self.directions.rows.shape[2] == 1:
+            carried = self.directions.carried(model, scatter)
+        seen, flipped = map_fits(
+            genes, model, self._flip, PerGene(abundance), signs[kept], left[kept, None], carried
+        )
         evidence, few = self.evidence(seen), genes.n_genes < 1000
         parametric = self.parametric(seen).T if few else np.exp(-np.maximum(evidence, 0)).T
         return [
@@ -155,10 +159,9 @@ class SubjectTest:
         return replace(self, scale=scale, prior_df=prior_df)
 
     def _variance(self, own: Scores, effect: Floats, residual: Floats | float) -> Floats:
-        prior_df, scale = (part.astype(effect.dtype) for part in (self.prior_df, self.scale))
         variance = np.maximum(own.total - own.counted * effect, 1e-6 * own.total + 1e-20)
-        variance += prior_df * scale * residual
-        variance /= own.df + prior_df
+        variance += self.prior_df * self.scale * residual
+        variance /= own.df + self.prior_df
         return variance
 
     def _df(self, seen: Statistics) -> Floats:
@@ -176,36 +179,40 @@ class SubjectTest:
             evidence *= self._epsilon(seen)
         if self.directions.tested is None or len(self.chances) == 1:
             return evidence
-        np.exp(np.minimum(evidence, np.log(np.finfo(evidence.dtype).max) - 5, out=evidence), out=evidence)
-        mean = np.fmax(evidence, 0, out=evidence) @ self.chances.astype(evidence.dtype)
+        np.exp(np.minimum(evidence, _MOST_EVIDENCE, out=evidence), out=evidence)
+        mean = np.fmax(evidence, 0, out=evidence) @ self.chances
         return np.log(np.where(mean > 0, mean, np.nan))[..., None]
 
     @np.errstate(divide="ignore", invalid="ignore", over="ignore")
-    def _flip(self, fit: Fit, abundance: Floats | None, signs: Floats, left: Floats) -> tuple[Statistics, Floats]:
-        """Also genes x flips x tests of B. A flip is a matrix product, in single precision."""
-        seen, single, rows = self.statistics(fit, abundance), np.float32, self.directions.rows
-        each = (flippable_scores(fit, self.directions) / np.sqrt(seen.variance)[:, None, None]).astype(single)
-        each, along = each.transpose(1, 0, 2).copy(), rows.reshape(-1, rows.shape[2]).T.astype(single)
-        own = Scores(*(np.asarray(part, dtype=single) for part in vars(seen.scores).values()))
-        df, whole, residual_df = (part.astype(single) for part in (self._df(seen), seen.tested, seen.residual_df))
-        stretch = np.ones(1, single)
-        if self.directions.tested is not None:  # a gene that lacks some effects has shorter directions
-            stretch = (
-                self._d / np.maximum(~fit.aliased[:, self.directions.tested] @ squares(rows.mT).T, 1e-9)
-            ).astype(single)
-        flipped = np.empty((len(signs), *whole.shape), dtype=single)
+    def _flip(
+        self, fit: Fit, abundance: Floats | None, signs: Floats, left: Floats, carried: Floats
+    ) -> tuple[Statistics, Floats]:
+        """Also genes x flips x tests of B. A flip is one matrix product."""
+        seen, tested, rows = self.statistics(fit, abundance), self.directions.tested, self.directions.rows
+        each = (
+            (flippable_scores(fit, self.directions) / np.sqrt(seen.variance)[:, None, None])
+            .transpose(1, 0, 2)
+            .copy()
+        )
+        # A gene that lacks some of the effects has shorter directions.
+        stretch = 1 if tested is None else self._d / np.maximum(~fit.aliased[:, tested] @ squares(rows.mT).T, 1e-9)
+        has_other_terms = tested is None or tested.start > 1 or tested.stop < len(fit.model.basis)
+        if has_other_terms and not fit.root_weights.all():
+            own = self.directions.flipped_variance(fit, signs)[0]
+            left = np.where(own > left / 2, own, np.nan)
+        flipped, df = np.empty((len(signs), *seen.tested.shape)), self._df(seen)
         step = max(_VALUES_AT_ONCE // max(df.size, 1), 1)
         for some in (slice(start, start + step) for start in range(0, len(signs), step)):
-            effects, kept = np.tensordot(signs[some].astype(single), each, 1), left[some, None].astype(single)
-            if self.directions.tested is None:
-                effect = rest = effects * effects / kept
+            effects, kept = np.tensordot(signs[some], each, 1), left[some]
+            if tested is None:
+                effect = whole = effects * effects / kept
             else:
-                effect = np.square(effects @ along)
+                effect = np.square(effects @ rows.reshape(-1, rows.shape[2]).T)
                 effect = effect if self._d == 1 else effect.reshape(*effect.shape[:2], -1, self._d).sum(axis=3)
                 effect *= stretch / kept
-                rest = squares(effects)[..., None] / kept.mean(axis=2, keepdims=True)
-            residual = np.maximum(1 + (whole - rest) / residual_df, 0.01)
-            flipped[some] = self._combine(seen, effect / self._variance(own, effect, residual), df)
+                whole = squares(effects)[..., None] / kept.mean(axis=2, keepdims=True)
+            residual = np.maximum(1 + carried * (seen.tested - whole) / seen.residual_df, 0.01)
+            flipped[some] = self._combine(seen, effect / self._variance(seen.scores, effect, residual), df)
         return seen, flipped.transpose(1, 0, 2)
 
 
@@ -244,5 +251,7 @@ def orthonormal_rows(rows: Floats) -> Floats:
     return axes * (strength > 1e-7 * strength.max(initial=0))[..., None]
 
 
-def _subject_sizes(fit: Fit) -> Floats:
-    return np.bincount(fit.model.intercepts[-1], (1 / fit.rss) @ fit.residuals**2)
+def _residual_products(fit: Fit) -> Floats:
+    """For each subject in turn, the flattened sum over genes of the outer product of its residuals."""
+    scaled = fit.residuals / np.sqrt(fit.rss)[:, None]
+    return np.concatenate([(scaled[:, own].T @ scaled[:, own]).ravel() for own in fit.model.subjects])

@@ -13,7 +13,7 @@ from tsbridge._adata.group_design import read_groups
 from tsbridge._adata.options import require_size
 from tsbridge._adata.time_columns import to_time_columns
 from tsbridge._errors import NotApplicableError, require_choice, require_level
-from tsbridge._types import Floats
+from tsbridge.inference.fdr import simes
 from tsbridge.methods.contrasts import BETWEEN_GROUPS, WITHIN_GROUPS, Comparison, comparisons
 
 
@@ -91,7 +91,7 @@ def contrasts(
             "contrast_groups": [labels[own.group] for own in found] if labels else None,
         }
         fit = {name: column for part in parts.items() for name, column in to_time_columns(*part).items()}
-        return Outcome({"pval": _simes(pval)}, fit=fit, info=info | task.sample_weights(fitted))
+        return Outcome({"pval": simes(pval)}, fit=fit, info=info | task.sample_weights(fitted))
 
     params = {"compare": compare, "min_change": min_change, "moderate": moderate, "confidence": confidence}
     return run_gene_test(
@@ -111,11 +111,6 @@ def contrasts(
         key_added=key_added,
         copy=copy,
     )
-
-
-def _simes(pval: Floats) -> Floats:
-    count = np.count_nonzero(~np.isnan(pval), axis=1)[:, None]
-    return np.fmin.reduce(np.sort(pval, axis=1) * count / np.arange(1, pval.shape[1] + 1), axis=1)
 
 
 def _in_words(comparison: Comparison, compare: str, labels: Sequence[str], design: Design) -> str:
