@@ -30,10 +30,10 @@ def curves(
 ) -> pd.DataFrame:
     """Fitted mean curves with pointwise confidence bands, at average covariates.
 
-    A band is that of the gene's final model, as if it had been chosen in advance. It allows for subjects who
-    differ, and where the curve lacks fit it is widened until it holds the means. Where the data do not hold the
-    curve, as in a long gap or far past the last time, it is NaN. :func:`tsbridge.get.means` describes a course
-    without a formula.
+    A band allows for subjects who differ and for the search among powers, unless the fit named its ``random``
+    effects. Where the curve lacks fit, the band is widened until it holds the means. Where the data do not hold
+    the curve, as in a long gap or far past the last time, it is NaN. :func:`tsbridge.get.means` describes a
+    course without a formula.
 
     Parameters
     ----------
@@ -65,10 +65,13 @@ def _bands(adata: AnnData, key: str, fitted: FittedCurves, times: ArrayLike | No
     sampled = fitted.require_course().layout.times
     time = _grid(sampled) if times is None else check_times(times)
     mean, se = _curve(fitted, time)
-    margin = special.stdtrit(fitted.column("df"), (1 + level) / 2)[:, None] * se
+    quantile = special.stdtrit(fitted.column("df"), (1 + level) / 2)[:, None]
+    margin = quantile * se
     values = tested_values(adata, key, fitted.run)
     if fitted.require_course().layout.n_subjects > 2 and fitted.stored.params["random"] == "auto":
         _allow_for_subjects(margin, values, fitted, time, level)
+    if fitted.stored.params["random"] == "auto" and np.size(fitted.stored.params.get("powers", ())) > 1:
+        margin = np.hypot(margin, quantile * _search_error(fitted))
     margin += _misfit(values, fitted)[:, None]
     mean[~is_held(mean, se, *_curve(fitted, sampled), (sampled[0] <= time) & (time <= sampled[-1]))] = np.nan
     return fitted.table({"time": time, "mean": mean, "lower": mean - margin, "upper": mean + margin})
@@ -89,6 +92,13 @@ def _allow_for_subjects(
         example = replace(fitted, genes=rising[:1])
         sampled, wanted = (example.basis(own)[0, :, :n_columns] for own in (layout.time, time))
         margin[members] = subject_margin(values.select(rising), layout, sampled, wanted, level)[position]
+
+
+def _search_error(fitted: FittedCurves) -> Floats:
+    """A chosen power is one more parameter, and adds about as much error as the term's coefficient does."""
+    terms = fitted.basis(fitted.require_course().layout.time)
+    terms -= terms.mean(axis=1, keepdims=True)
+    return np.sqrt(np.einsum("gtk,gtk->g", terms @ fitted.matrices("cov"), terms) / terms.shape[1])[:, None]
 
 
 def _misfit(values: GeneBlocks, fitted: FittedCurves) -> Floats:
