@@ -4,7 +4,8 @@ import numpy as np
 
 from tsbridge._blocks import PerGene
 from tsbridge._types import Floats, Ints
-from tsbridge.linear.least_squares import Fit, map_fits, squares, typical_fit
+from tsbridge.linear.block_fits import map_fits
+from tsbridge.linear.least_squares import Fit, squares, typical_fit
 
 from .pooled_fit import PooledFit
 from .subject_scores import by_subject

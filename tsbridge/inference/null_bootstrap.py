@@ -8,7 +8,8 @@ import numpy as np
 
 from tsbridge._blocks import GeneBlocks, PerGene
 from tsbridge._types import Floats, Ints
-from tsbridge.linear.least_squares import Fit, map_fits, squares, sum_fits
+from tsbridge.linear.block_fits import map_fits, sum_fits
+from tsbridge.linear.least_squares import Fit, squares
 from tsbridge.linear.model import LinearModel
 
 from .tails import f_tail

@@ -9,7 +9,8 @@ import numpy as np
 
 from tsbridge._blocks import GeneBlocks, PerGene
 from tsbridge._types import Floats, Ints
-from tsbridge.linear.least_squares import Fit, least_squares, map_fits, squares, typical_fit
+from tsbridge.linear.block_fits import map_fits
+from tsbridge.linear.least_squares import Fit, least_squares, squares, typical_fit
 from tsbridge.linear.model import LinearModel
 
 from .estimates import Estimates

@@ -14,7 +14,8 @@ from scipy import special
 
 from tsbridge._blocks import PerGene
 from tsbridge._types import Floats
-from tsbridge.linear.least_squares import Fit, squares, sum_fits, typical_fit
+from tsbridge.linear.block_fits import sum_fits
+from tsbridge.linear.least_squares import Fit, squares, typical_fit
 
 from .estimates import Estimates
 from .pooled_fit import PooledFit

@@ -13,6 +13,7 @@ import numpy as np
 from tsbridge._types import Floats
 
 from .fdr import benjamini_hochberg
+from .moderation import LEAST_POOL
 
 LEAST_FLIPS = 31
 TAIL = 50
@@ -31,15 +32,17 @@ class NullPool:
     trust: float
 
     @classmethod
-    def of(cls, seen: Floats, flipped: Floats, parametric: Floats | None = None) -> Self:
-        """`flipped` is genes x flips. A gene that responds keeps part of its response when flipped, and leaves."""
-        known = ~np.isnan(seen)
-        quiet = known
+    def of(cls, seen: Floats, flipped: Floats, parametric: Floats) -> Self:
+        """`flipped` is genes x flips. A gene that responds keeps part of its response when flipped, and leaves.
+
+        The `parametric` p-values make the first guess at which those are, and the pool's own the next.
+        """
+        quiet = benjamini_hochberg(parametric) > RESPONDS
         for _ in range(3):
             draws = flipped[quiet].ravel()
-            trust = min(quiet.sum() / FULL_GENES, len(draws) / FULL_DRAWS, 1)
+            trust = min(np.interp(quiet.sum(), [LEAST_POOL, FULL_GENES], [0, 1]), len(draws) / FULL_DRAWS)
             pool = cls(np.sort(draws[~np.isnan(draws)]), float(trust))
-            earlier, quiet = quiet, known & (benjamini_hochberg(pool.pvalues(seen, parametric)) > RESPONDS)
+            earlier, quiet = quiet, benjamini_hochberg(pool.pvalues(seen, parametric)) > RESPONDS
             if (quiet == earlier).all():
                 break
         return pool
@@ -56,7 +59,7 @@ class NullPool:
         slope = max(self.draws[-tail:].mean() - edge, 1)
         pval = np.where(seen > edge, (tail + 1) / (n + 1) * np.exp(-np.maximum(seen - edge, 0) / slope), inside)
         pval = np.maximum(pval, 1e-300)
-        return pval if parametric is None else self.trust * pval + (1 - self.trust) * parametric
+        return pval if parametric is None else pval**self.trust * parametric ** (1 - self.trust)
 
 
 def sign_patterns(sizes: Floats, count: int) -> Floats:

@@ -18,7 +18,8 @@ import numpy as np
 
 from tsbridge._blocks import GeneBlocks, PerGene
 from tsbridge._types import Bools, Floats
-from tsbridge.linear.least_squares import Fit, map_fits, squares, sum_fits, typical_fit
+from tsbridge.linear.block_fits import map_fits, sum_fits
+from tsbridge.linear.least_squares import Fit, squares, typical_fit
 from tsbridge.linear.model import LinearModel
 
 from .fdr import benjamini_hochberg, simes
@@ -159,10 +160,10 @@ class SubjectTest:
         return replace(self, scale=scale, prior_df=prior_df)
 
     def _variance(self, own: Scores, effect: Floats, residual: Floats | float) -> Floats:
-        variance = np.maximum(own.total - own.counted * effect, 1e-6 * own.total + 1e-20)
-        variance += self.prior_df * self.scale * residual
-        variance /= own.df + self.prior_df
-        return variance
+        between = np.maximum(own.total - own.counted * effect, 1e-6 * own.total + 1e-20)
+        moderated = (between + self.prior_df * self.scale * residual) / (own.df + self.prior_df)
+        # The prior may not take a gene below its own 99% lower limit, with a chi-squared quantile that is close.
+        return np.maximum(moderated, between / (own.df + 3.3 * np.sqrt(own.df) + 3), out=moderated)
 
     def _df(self, seen: Statistics) -> Floats:
         """The prior's scale rests on s2, whose degrees of freedom already hold those of R."""

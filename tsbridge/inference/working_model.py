@@ -6,8 +6,8 @@ import numpy as np
 
 from tsbridge._blocks import GeneBlocks
 from tsbridge._types import Floats, Ints
-from tsbridge.linear.algebra import membership
-from tsbridge.linear.least_squares import Fit, map_fits, sum_fits
+from tsbridge.linear.block_fits import map_fits, sum_fits
+from tsbridge.linear.least_squares import Fit
 from tsbridge.linear.model import LinearModel
 
 NOISY_SAMPLE = (2.5, 3.5)
@@ -49,15 +49,16 @@ def with_subject_ratios(genes: GeneBlocks, model: LinearModel) -> LinearModel:
     """By the method of moments: the mean square between units is sigma2 (1 + their size x the ratio)."""
     levels = range(len(model.intercepts))
     strata = [map_fits(genes, own, _squares) for own in (*map(model.within, levels), model)]
-    (rss, df), ratios, below = strata[0], [], 1.0
+    (rss, df), ratios, between_df, below = strata[0], [], [], 1.0
     for level, codes in enumerate(model.intercepts):
         more_rss, more_df = (outer - inner for inner, outer in zip(*strata[level : level + 2], strict=True))
         known = (df > 0) & (more_df > 0)
         inflation = (more_rss * df)[known] / (more_df * rss)[known]
         high = np.quantile(inflation, HIGH_QUANTILE) if known.any() else np.inf
         ratios.append(float(np.clip(max(high - below, 0) * (codes.max() + 1) / len(codes), 0, _LARGEST_RATIO)))
+        between_df.append(float(more_df.max(initial=0)))
         below = min(max(high, below), _LARGEST_RATIO)
-    return replace(model, ratios=tuple(ratios))
+    return replace(model, ratios=tuple(ratios), between_df=tuple(between_df))
 
 
 def _clear(excess: Floats | float, error: Floats | float, ramp: tuple[float, float]) -> Floats:
@@ -78,7 +79,7 @@ def _noise(fit: Fit) -> Floats:
     free = (weights > 0) - fit.leverage
     if fit.model.intercepts:
         codes = fit.model.intercepts[0]
-        free = free - weights / np.maximum(membership(codes) @ weights.T, 1e-300)[codes].T
+        free = free - weights / np.maximum(fit.model.members[0] @ weights.T, 1e-300)[codes].T
     usable, free = fit.df > 1, np.broadcast_to(np.maximum(free, 0), fit.residuals.shape)
     return np.array(
         [np.where(usable, fit.df / fit.rss, 0) @ fit.residuals**2, free.sum(axis=0, where=usable[:, None])]

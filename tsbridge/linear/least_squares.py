@@ -4,25 +4,18 @@ Arrays have genes first. Those that depend on the design alone have a first axis
 share them, as complete genes without weights of their own do.
 """
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from functools import cached_property, partial
-from typing import Any, TypeVar
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
-from tsbridge._blocks import GeneBlocks, PerGene, concatenate, take
 from tsbridge._compile import kernel
 from tsbridge._types import Bools, Floats, Ints
 
-from .algebra import membership
 from .model import LinearModel
-
-T = TypeVar("T")
 
 ALIASED = 1e-12
 """A column adds nothing to those before it when this share of its squared length is left."""
-_VALUES_PER_BLOCK, _VALUES_AT_ONCE = 120_000, 250_000
 
 
 @dataclass(frozen=True)
@@ -53,6 +46,14 @@ class Fit:
     def leverage(self) -> Floats:
         return np.einsum("gps,gps->gs", self.axes, self.axes)
 
+    def of_genes(self, genes: Bools) -> "Fit":
+        each = {
+            name: own[genes]
+            for name, own in vars(self).items()
+            if name != "rss" and np.shape(own)[:1] == genes.shape
+        }
+        return replace(self, **each)
+
     def rank(self, columns: slice) -> Floats:
         return np.broadcast_to((~self.aliased[:, columns]).sum(axis=1), self.df.shape).astype(np.float64)
 
@@ -73,40 +74,28 @@ class Fit:
         return product(loadings, self.effects[:, : loadings.shape[2]])
 
 
-def least_squares(values: Floats, weights: Floats | None, model: LinearModel) -> Fit:
-    """Fit samples x genes, in which NaN is a missing value."""
+def least_squares(values: Floats, weights: Floats | None, model: LinearModel, ratios: Floats | None = None) -> Fit:
+    """Fit samples x genes, in which NaN is a missing value. `ratios` are each gene's, in place of the model's."""
     seen = ~np.isnan(values.T)
-    if (weights is None and seen.all()) or not seen.size:
+    if (weights is None and ratios is None and seen.all()) or not seen.size:
         root = np.sqrt(model.weights)[None]
         axes, steps, aliased = model.remember("axes", lambda: _axes(root, model))
         response = _whiten(values.T[None], root, model)[0]
     else:
         root = np.sqrt(np.where(seen, model.weights * (1.0 if weights is None else weights.T), 0), order="C")
-        axes, steps, aliased = _axes(root, model)
-        response = _whiten(np.where(seen, values.T, 0)[:, None], root, model)[:, 0]
+        axes, steps, aliased = _axes(root, model, ratios)
+        response = _whiten(np.where(seen, values.T, 0)[:, None], root, model, ratios)[:, 0]
     effects = product(axes, response)
     response -= product(axes.mT, effects)
     df = np.count_nonzero(root, axis=1) - (~aliased).sum(axis=1)
     if np.inf in model.ratios:
-        df -= np.count_nonzero(membership(model.intercepts[model.ratios.index(np.inf)]) @ root.T, axis=0)
+        df -= np.count_nonzero(model.members[model.ratios.index(np.inf)] @ root.T, axis=0)
     return Fit(model, axes, steps, aliased, root, effects, response, df + np.zeros(len(effects)))
 
 
 def typical_fit(model: LinearModel) -> Fit:
     """That of a complete gene of zeros, for what depends on the design alone."""
     return model.remember("typical", lambda: least_squares(np.zeros((model.n_samples, 1)), None, model))
-
-
-def map_fits(
-    genes: GeneBlocks, model: LinearModel, question: Callable[..., T], *args: Any, label: str | None = None
-) -> T:
-    """Fit each block of genes once, and join what `question(fit, *args)` says of each gene."""
-    return _map(genes, model, question, args, _in_order, label)
-
-
-def sum_fits(genes: GeneBlocks, model: LinearModel, question: Callable[..., Floats], *args: Any) -> Floats:
-    """The same for a question whose answer is a sum over genes."""
-    return _map(genes, model, question, args, _summed, None).sum(axis=0)
 
 
 def product(matrices: Floats, vectors: Floats) -> Floats:
@@ -121,71 +110,28 @@ def squares(vectors: Floats) -> Floats:
     return np.einsum("...i,...i->...", vectors, vectors)
 
 
-def _map(
-    genes: GeneBlocks,
-    model: LinearModel,
-    question: Callable[..., T],
-    args: tuple[Any, ...],
-    join: Callable[[list[T], list[Ints]], T],
-    label: str | None,
-) -> T:
-    ask = partial(_ask_block, model, question, join, [isinstance(arg, PerGene) for arg in args])
-    return genes.map(ask, *args, label=label, block_size=max(_VALUES_PER_BLOCK // model.n_samples, 400))
-
-
-def _ask_block(
-    model: LinearModel,
-    question: Callable[..., T],
-    join: Callable[[list[T], list[Ints]], T],
-    per_gene: list[bool],
-    values: Floats,
-    weights: Floats | None,
-    *args: Any,
-) -> T:
-    """Complete genes share one decomposition. The others have their own, a few at a time."""
-    shared = ~np.isnan(values).any(axis=0) & (weights is None)
-    if shared.all():
-        return join([question(least_squares(values, None, model), *args)], [])
-    others = np.flatnonzero(~shared)
-    parts = np.array_split(others, min(-(-len(others) * model.basis.size // _VALUES_AT_ONCE), len(others)))
-    parts += [np.flatnonzero(shared)] if shared.any() else []
-    answers = []
-    for part in parts:
-        own = (take(arg, part) if cut else arg for arg, cut in zip(args, per_gene, strict=True))
-        fit = least_squares(values[:, part], None if weights is None else weights[:, part], model)
-        answers.append(question(fit, *own))
-    return join(answers, parts)
-
-
-def _in_order(answers: list[T], parts: list[Ints]) -> T:
-    return take(concatenate(answers), np.argsort(np.concatenate(parts))) if len(parts) > 1 else answers[0]
-
-
-def _summed(answers: list[Floats], _: list[Ints]) -> Floats:
-    return np.sum(answers, axis=0)[None]
-
-
-def _axes(root: Floats, model: LinearModel) -> tuple[Floats, Floats, Bools]:
-    axes = _whiten(model.basis[None], root, model)
+def _axes(root: Floats, model: LinearModel, ratios: Floats | None = None) -> tuple[Floats, Floats, Bools]:
+    axes = _whiten(model.basis[None], root, model, ratios)
     steps = np.zeros((len(axes), len(model.basis), len(model.basis)))
     aliased = np.zeros(axes.shape[:2], dtype=bool)
     _orthonormalise(axes, steps, aliased)
     return axes, steps, aliased
 
 
-def _whiten(rows: Floats, root: Floats, model: LinearModel) -> Floats:
+def _whiten(rows: Floats, root: Floats, model: LinearModel, ratios: Floats | None = None) -> Floats:
     """Genes x rows x samples, times the inverse root of the covariance 1 / weights + sum of ratio x Z Z'."""
     rows, ones = np.multiply(rows, root[:, None], order="C"), root.copy()
-    for codes, ratio in zip(model.intercepts, model.ratios, strict=True):
-        if ratio:
+    for level, codes in enumerate(model.intercepts):
+        own = np.full(len(rows), model.ratios[level]) if ratios is None else ratios[:, level].copy()
+        if own.any():
             _shrink_means(
-                rows, ones, np.argsort(codes, kind="stable").astype(np.uintp), np.cumsum(np.bincount(codes)), ratio
+                rows, ones, np.argsort(codes, kind="stable").astype(np.uintp), np.cumsum(np.bincount(codes)), own
             )
     return rows
 
 
 @kernel
-def _shrink_means(rows: Floats, ones: Floats, members: Ints, ends: Ints, ratio: float) -> None:
+def _shrink_means(rows: Floats, ones: Floats, members: Ints, ends: Ints, ratios: Floats) -> None:
     """Take off the part of each unit's mean that its random intercept accounts for, from `ones` too."""
     for gene in range(len(rows)):
         own, start = ones[gene], 0
@@ -193,7 +139,7 @@ def _shrink_means(rows: Floats, ones: Floats, members: Ints, ends: Ints, ratio: 
             unit, size, start = members[start:end], 1e-300, end
             for sample in unit:
                 size += own[sample] ** 2
-            left = 1 / np.sqrt(1 + ratio * size)
+            left = 1 / np.sqrt(1 + ratios[gene] * size)
             share = (1 - left) / size
             for row in range(rows.shape[1]):
                 total = 0.0

@@ -6,10 +6,11 @@ from functools import cached_property
 from typing import Any, Self, TypeVar
 
 import numpy as np
+from scipy import sparse
 
 from tsbridge._types import Floats, Ints
 
-from .algebra import residual_df, sequential_basis
+from .algebra import membership, residual_df, sequential_basis
 
 T = TypeVar("T")
 
@@ -30,6 +31,8 @@ class LinearModel:
     """Their variances over sigma2. An infinite one gives each unit a fixed intercept."""
     weights: Floats
     """One for each sample."""
+    between_df: tuple[float, ...] = ()
+    """The residual df between the units of each kind, once `ratios` are learned. A gene may then outgrow them."""
     _memory: dict[str, Any] = field(default_factory=dict, init=False, repr=False, compare=False)
 
     @classmethod
@@ -51,6 +54,11 @@ class LinearModel:
         return self.intercepts[-1] if self.intercepts else None
 
     @cached_property
+    def members(self) -> list[sparse.csr_array]:
+        """For each kind of intercept, what sums the samples of each unit."""
+        return [membership(codes) for codes in self.intercepts]
+
+    @cached_property
     def subject_ends(self) -> Ints:
         return np.cumsum(np.bincount(self.intercepts[-1]))
 
@@ -68,7 +76,8 @@ class LinearModel:
 
     def within(self, level: int = 0) -> Self:
         """The same with fixed intercepts, so that samples are compared within series, or subjects, alone."""
-        return replace(self, ratios=tuple(np.inf if at == level else 0.0 for at in range(len(self.ratios))))
+        ratios = tuple(np.inf if at == level else 0.0 for at in range(len(self.ratios)))
+        return replace(self, ratios=ratios, between_df=())
 
     def span(self, first: str, last: str | None = None) -> slice:
         """The rows of `basis` from one term to another."""

@@ -44,8 +44,6 @@ def describe_course(fitted: PooledFit, means: Floats, times: Floats) -> tuple[Me
     n, steps = len(times), means[1:] - means[0]
     found = fitted.estimates(np.vstack([means, steps]))
     plain, changes = found.columns(slice(n)), found.columns(slice(n, None))
-    if fitted.compares_subjects:  # how much subjects differ in level says nothing of the noise in a change
-        changes = replace(changes, residual_variance=fitted.parallel().residual().variance)
     moved = np.pad(np.nan_to_num(shrink(fitted, [steps], [changes])[0] - changes.value), [(0, 0), (1, 0)])
     shrunk = with_intervals(plain.value + moved - moved.mean(axis=1, keepdims=True), plain)
     genes, first = np.arange(len(moved)), np.isnan(plain.value).argmin(axis=1)
@@ -74,6 +72,6 @@ def describe(change: Estimates, times: Floats) -> Description:
     returns = drop > np.clip(np.nan_to_num(change.se[genes, summit]), RETURNS * height, (1 + RETURNS) / 2 * height)
     both_ways = (clear & (-rising >= FAR * height[:, None])).any(axis=1)
     shape = np.where(both_ways, SHAPES.index("biphasic"), 1 + (size < 0) + 2 * returns)
-    begun = clear & (np.abs(value) >= NOTICEABLE * height[:, None])
+    begun = clear & (np.where(both_ways[:, None], np.abs(value), rising) >= NOTICEABLE * height[:, None])
     onset, known = np.where(begun.any(axis=1), times[begun.argmax(axis=1)], np.nan), seen.any(axis=1)
     return Description(shape, np.where(known, size, np.nan), np.where(known, times[summit], np.nan), onset)

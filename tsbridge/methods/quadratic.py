@@ -16,8 +16,9 @@ from tsbridge._blocks import GeneBlocks, PerGene
 from tsbridge._types import Bools, Floats, Ints
 from tsbridge.inference.pooled_fit import Hypothesis, PooledFit, around
 from tsbridge.inference.tails import f_tail
+from tsbridge.linear.block_fits import map_fits
 from tsbridge.linear.layout import Layout
-from tsbridge.linear.least_squares import Fit, map_fits, squares
+from tsbridge.linear.least_squares import Fit, squares
 from tsbridge.linear.model import LinearModel
 from tsbridge.linear.time_course import TimeCourse
 

@@ -7,7 +7,8 @@ import numpy as np
 from tsbridge._types import Floats
 from tsbridge.inference.null_bootstrap import bootstrap_pvalues
 from tsbridge.inference.pooled_fit import Hypothesis, PooledFit, Test
-from tsbridge.linear.least_squares import Fit, map_fits, squares
+from tsbridge.linear.block_fits import map_fits
+from tsbridge.linear.least_squares import Fit, squares
 
 
 def spline_test(fitted: PooledFit, *, n_boot: int, rng: np.random.Generator) -> Test:

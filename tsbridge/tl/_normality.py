@@ -4,7 +4,7 @@ from numpy.typing import ArrayLike
 from tsbridge._adata.courses import Course
 from tsbridge._adata.gene_test import Outcome, Task, run_gene_test
 from tsbridge._errors import NotApplicableError
-from tsbridge.linear.least_squares import map_fits
+from tsbridge.linear.block_fits import map_fits
 from tsbridge.linear.time_course import TimeCourse
 from tsbridge.methods.normality import MAX_VALUES, residual_normality
 
