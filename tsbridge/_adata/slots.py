@@ -123,10 +123,10 @@ def store_runs(adata: AnnData, key: str, stored: Stored, headline: Sequence[str]
     kept = adata.var.drop(columns=[*old_columns, *columns], errors="ignore")
     adata.uns[key] = record
     adata.var = pd.concat([kept, pd.DataFrame(columns, index=adata.var_names)], axis=1)
+    varm = adata.varm
     for name in old_tables:
-        adata.varm.pop(name, None)
-    for name, table in tables.items():
-        adata.varm[name] = table
+        varm.pop(name, None)
+    varm.update(tables)
 
 
 def load_record(adata: AnnData, key: str, *, allow_stale: bool = False) -> Mapping[str, Any]:
@@ -149,15 +149,18 @@ def load_runs(adata: AnnData, key: str, *, allow_stale: bool = False) -> Stored:
     record = load_record(adata, key, allow_stale=allow_stale)
     if "tables" not in record:
         raise TsbridgeError(f"The result {key!r} has no table of genes.")
-    runs = []
+    runs, varm = [], adata.varm  # AnnData checks every table at each access
     for name in _names(record, "tables"):
-        if name not in adata.varm:
+        if name not in varm:
             raise TsbridgeError(f".varm[{name!r}] is gone. Call tsb.tl.{record['method']}(adata) again.")
         info = dict(record["runs"].get(name, {}))
         fit = info.pop("fit_table", f"{name}_fit" if record["format_version"] == 1 else "")
-        runs.append(Run(info.pop("group", None), adata.varm[name], adata.varm.get(fit), info))
-    skipped = dict(zip(_names(record, "skipped_groups"), _names(record, "skipped_reasons"), strict=True))
-    return Stored(record["method"], record.get("params", {}), runs, skipped)
+        runs.append(Run(info.pop("group", None), varm[name], varm.get(fit), info))
+    return Stored(record["method"], record.get("params", {}), runs, skipped_groups(record))
+
+
+def skipped_groups(record: Mapping[str, Any]) -> dict[str, str]:
+    return dict(zip(_names(record, "skipped_groups"), _names(record, "skipped_reasons"), strict=True))
 
 
 def why_stale(adata: AnnData, key: str) -> str | None:
@@ -175,9 +178,9 @@ def why_stale(adata: AnnData, key: str) -> str | None:
         return None
     if "samples" not in record:
         return _changed_since_format_1(adata, key)
-    if record["checksums"] not in adata.varm:
+    if (checksums := adata.varm.get(record["checksums"])) is None:
         return f".varm[{record['checksums']!r}] is gone"
-    return changed_input(adata, params, record["samples"], adata.varm[record["checksums"]])
+    return changed_input(adata, params, record["samples"], checksums)
 
 
 def var_column(adata: AnnData, name: str) -> pd.Series:

@@ -20,8 +20,9 @@ def _sentence(result: Result) -> str:
 def _summary(result: Result) -> list[str]:
     size = f"by more than {result.min_change:g} " if result.min_change else ""
     word = "differ" if "reference" in result.params else "change"
-    lines = [f"{result.count('padj'):,} {word} {size}in some comparison (padj <= {result.level:g})"]
+    lines = [f"{result.count('padj'):,} {word} {size}overall (padj <= {result.level:g})"]
     if result.fit is not None:
+        lines.append("each comparison has its own padj:")
         for at, name in enumerate(result.listed("contrasts")):
             found = result.fit[f"logfc_{at}"][result.fit[f"padj_{at}"] <= result.level]
             lines.append(f"{name}: {(found > 0).sum():,} up, {(found < 0).sum():,} down")

@@ -71,7 +71,7 @@ def _by_group(adata: AnnData, key: str, sentences: list[str]) -> list[str]:
     if len(set(sentences)) == 1:
         return sentences
     groups: dict[str, list[str]] = {}
-    for run, sentence in zip(load_runs(adata, key).runs, sentences, strict=True):
+    for run, sentence in zip(load_runs(adata, key, allow_stale=True).runs, sentences, strict=True):
         groups.setdefault(sentence, []).append(str(run.group))
     return [f"In {', '.join(names)}: {sentence}" for sentence, names in groups.items()]
 

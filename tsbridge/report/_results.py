@@ -11,13 +11,13 @@ from tsbridge._catalogue import Result, method_named
 
 
 def declared_results(adata: AnnData, keys: Sequence[str]) -> dict[str, list[Result]]:
-    """One for each group."""
+    """One for each group. Whether they are current is for the caller to check."""
     design = read_design(adata)
     study = whole_study(adata.obs, design)
     baseline = design.baseline if study.groups is not None and design.baseline in study.groups else None
     found = {}
     for key in keys:
-        record = load_record(adata, key)
+        record = load_record(adata, key, allow_stale=True)
         runs = load_runs(adata, key, allow_stale=True).runs if "tables" in record else [Run(None, record["table"])]
         flips = study.layout.series is not None and record["format_version"] > 1
         method, params = method_named(record["method"]), record.get("params", {})

@@ -1,8 +1,7 @@
 """The study in a few lines: its samples, its design, and what was decided about them."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
-import numpy as np
 import pandas as pd
 from anndata import AnnData
 
@@ -10,7 +9,7 @@ from tsbridge._adata.courses import Course, whole_study
 from tsbridge._adata.design import Design, as_names, group_labels, read_design
 from tsbridge._adata.labels import leading_key
 from tsbridge._adata.record import read_record
-from tsbridge._adata.slots import load_runs
+from tsbridge._catalogue import Result
 from tsbridge._errors import listing
 from tsbridge.pl._time_axis import format_time
 
@@ -43,16 +42,13 @@ def describe_design(adata: AnnData) -> dict[str, str]:
     return lines
 
 
-def describe_weights(adata: AnnData, keys: Sequence[str]) -> dict[str, str]:
+def describe_weights(adata: AnnData, declared: Mapping[str, Sequence[Result]]) -> dict[str, str]:
     """Each test estimates its own. Those of the first that weighs a sample are shown."""
     weights: dict[str, float] = {}
-    for key in filter(None, [leading_key(adata, list(keys)), *keys]):
-        for run in load_runs(adata, key, allow_stale=True).runs if "tables" in adata.uns[key] else []:
-            names, values = (
-                np.atleast_1d(run.info.get(name, [])) for name in ("weighted_samples", "sample_weights")
-            )
-            low = {str(name): value for name, value in zip(names, values, strict=True) if value < _NOTABLE_WEIGHT}
-            weights = low | weights
+    for key in filter(None, [leading_key(adata, list(declared)), *declared]):
+        for result in declared[key]:
+            own = zip(result.listed("weighted_samples"), result.listed("sample_weights"), strict=True)
+            weights = {name: weight for name, weight in own if weight < _NOTABLE_WEIGHT} | weights
     if not weights:
         return {}
     lowest = sorted(weights, key=weights.__getitem__)

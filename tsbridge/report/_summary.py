@@ -1,7 +1,7 @@
 """An analysis in a few lines, for the terminal and the report alike."""
 
 import textwrap
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -11,7 +11,7 @@ from anndata import AnnData
 from tsbridge._adata.changes import resolve_min_change, too_small, with_small
 from tsbridge._adata.labels import gene_lists, has_change_label, label_column, significant, subject_of
 from tsbridge._adata.record import read_record
-from tsbridge._adata.slots import Run, Stored, load_runs, why_stale
+from tsbridge._adata.slots import Run, Stored, load_runs, skipped_groups, why_stale
 from tsbridge._catalogue import Result, method_named
 from tsbridge._types import Bools
 
@@ -38,14 +38,12 @@ def skipped_methods(adata: AnnData, keys: Sequence[str]) -> dict[str, str]:
     reasons = read_record(adata, "run").get("skipped", {})
     skipped = {method: str(reason) for method, reason in reasons.items() if method not in keys}
     for key in keys:
-        if "tables" in adata.uns[key]:
-            groups = load_runs(adata, key, allow_stale=True).skipped
-            skipped |= {f"{key} [{group}]": reason for group, reason in groups.items()}
+        skipped |= {f"{key} [{group}]": reason for group, reason in skipped_groups(adata.uns[key]).items()}
     return skipped
 
 
-def tallies(adata: AnnData, keys: Sequence[str]) -> Iterator[Tally]:
-    for key, results in declared_results(adata, keys).items():
+def tallies(adata: AnnData, declared: Mapping[str, Sequence[Result]]) -> Iterator[Tally]:
+    for key, results in declared.items():
         if "tables" in adata.uns[key]:
             stored = load_runs(adata, key, allow_stale=True)
             yield from (_gene_tally(adata, key, stored, *own) for own in zip(stored.runs, results, strict=True))
@@ -58,9 +56,10 @@ def tallies(adata: AnnData, keys: Sequence[str]) -> Iterator[Tally]:
 def summary_text(adata: AnnData, keys: Sequence[str]) -> str:
     stale = {key: reason for key in keys if (reason := why_stale(adata, key))}
     keys = [key for key in keys if key not in stale]
-    study = describe_design(adata) | describe_weights(adata, keys)
+    declared = declared_results(adata, keys)
+    study = describe_design(adata) | describe_weights(adata, declared)
     lines = [f"{name:<15}{text}" for name, text in study.items()] + [""]
-    rows = {tally.key + (f" [{tally.group}]" if tally.group else ""): tally for tally in tallies(adata, keys)}
+    rows = {tally.key + (f" [{tally.group}]" if tally.group else ""): tally for tally in tallies(adata, declared)}
     skipped = skipped_methods(adata, keys)
     width = max(map(len, [*rows, *skipped, *stale])) + 2
     for name, tally in rows.items():

@@ -13,7 +13,7 @@ from tsbridge import get
 from tsbridge._adata.courses import Course, read_courses, whole_study
 from tsbridge._adata.design import read_design
 from tsbridge._adata.labels import leading_key
-from tsbridge._adata.slots import Stored, current_keys, load_runs
+from tsbridge._adata.slots import Stored, current_keys, load_record, load_runs
 from tsbridge._catalogue import Result
 from tsbridge._errors import TsbridgeError
 from tsbridge._files import replacing
@@ -77,6 +77,8 @@ def write(
 
 
 def _contents(adata: AnnData, keys: Sequence[str]) -> dict[str, Any]:
+    for key in keys:
+        load_record(adata, key)  # refuses a stale result
     declared = declared_results(adata, keys)
     results = {key: load_runs(adata, key, allow_stale=True) for key in keys if "tables" in adata.uns[key]}
     if (leading := leading_key(adata, list(keys))) is None:
@@ -93,10 +95,10 @@ def _contents(adata: AnnData, keys: Sequence[str]) -> dict[str, Any]:
     return {
         "data": data,
         "n_genes": adata.n_vars,
-        "design": describe_design(adata) | describe_weights(adata, keys),
+        "design": describe_design(adata) | describe_weights(adata, declared),
         "visits": _visits(study, axis),
         "outliers": list(quality.index[quality["outlier"]]),
-        "tallies": list(tallies(adata, keys)),
+        "tallies": list(tallies(adata, declared)),
         "skipped": skipped_methods(adata, keys),
         "has_labels": any("counts" in column for column in data["columns"]),
         "enrichments": {key: _best_terms(own[0]) for key, own in declared.items() if own[0].method.has_terms},

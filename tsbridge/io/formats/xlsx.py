@@ -41,6 +41,8 @@ def _sheets(adata: AnnData) -> dict[str, pd.DataFrame]:
     sheets: dict[str, pd.DataFrame] = {}
     for key in current_keys(adata):
         table = with_gene_column(result_table(adata, key))
+        if "logfc" in table and "contrast" in table:  # an untested gene would fill a row for each comparison
+            table = table[table["status"] != "low_expression"]
         for start in range(0, max(len(table), 1), ROWS_PER_SHEET):
             name = re.sub(r"[\[\]:*?/\\']", "_", key)[:31]
             if name.lower() in map(str.lower, sheets):
