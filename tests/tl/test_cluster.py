@@ -37,6 +37,12 @@ def test_only_significant_genes_in_any_order(analysed, method):
     assert clusters(analysed[::-1, ::-1].copy(), method=method)[found.index].equals(found)
 
 
+def test_shrinking_does_not_multiply_the_clusters():
+    adata = tsb.datasets.simulate(2000, n_subjects=8, changing=0.2, shapes=["saturating", "linear", "transient"])
+    tsb.tl.growth_curve(adata)
+    assert 6 <= clusters(adata, method="kmeans").nunique() <= 10
+
+
 def test_power_and_sign(analysed):
     found, table = clusters(analysed, method="power_sign"), tsb.get.results(analysed, "growth_curve")
     rising = (table["power1"] == 1) & table["power2"].isna() & (table["beta1"] > 0) & (table["padj"] <= 0.05)

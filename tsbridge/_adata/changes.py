@@ -35,20 +35,23 @@ def study_means(adata: AnnData, key: str | None, group: object = None) -> list[G
 
 
 def read_profile(adata: AnnData, key: str, run: Run, n_jobs: int | None = None) -> tuple[Floats, Floats]:
-    """The times, and genes x times of the run's means or differences."""
-    if "minus" in run.info:
-        return difference(*(load_means(adata, key, group, n_jobs)[0] for group in run.info["minus"]))
-    (own,) = load_means(adata, key, course_of(adata, key, run).group, n_jobs)
-    return own.times, own.means.mean
+    """The times, and genes x times of the run's shrunken means or differences."""
+    return read_estimates(adata, key, run, n_jobs)[:2]
 
 
-def difference(group: GroupMeans, reference: GroupMeans) -> tuple[Floats, Floats]:
-    times, here, there = np.intersect1d(group.times, reference.times, return_indices=True)
+def read_estimates(adata: AnnData, key: str, run: Run, n_jobs: int | None) -> tuple[Floats, Floats, Floats]:
+    """The same, and then the values before shrinking: the middles of the intervals."""
+    groups = run.info["minus"] if "minus" in run.info else [course_of(adata, key, run).group]
+    found = [load_means(adata, key, group, n_jobs)[0] for group in groups]
+    both = [np.array([own.means.mean, (own.means.lower + own.means.upper) / 2]) for own in found]
+    if len(found) == 1:
+        return found[0].times, both[0][0], both[0][1]
+    times, here, there = np.intersect1d(found[0].times, found[1].times, return_indices=True)
     if len(times) < 2:
         raise NotApplicableError("This result has no differences to work on. Call tsb.tl.compare_groups again.")
-    values = group.means.mean[:, here] - reference.means.mean[:, there]
-    seen = ~np.isnan(values).all(axis=0)
-    return times[seen], values[:, seen]
+    shrunk, plain = both[0][..., here] - both[1][..., there]
+    seen = ~np.isnan(shrunk).all(axis=0)
+    return times[seen], shrunk[:, seen], plain[:, seen]
 
 
 def resolve_min_change(adata: AnnData, min_change: float | None) -> float:

@@ -36,11 +36,16 @@ def standardise(profiles: Floats, *, centre: bool = True) -> Floats:
     return centred / np.where(length > 1e-10 * np.abs(profiles).max(axis=1, keepdims=True), length, np.nan)
 
 
-def cluster(points: Floats, method: str, k: int | None, rng: np.random.Generator) -> Clusters:
-    """Cluster standardised profiles, whatever their order. With `k` None, BIC chooses it."""
+def cluster(
+    points: Floats, method: str, k: int | None, rng: np.random.Generator, measured: Floats | None = None
+) -> Clusters:
+    """Cluster standardised profiles, whatever their order. With `k` None, BIC chooses it.
+
+    BIC weighs a split against the noise, so if the points are shrunken it needs them as they were `measured`.
+    """
     sizes = [k] if k else range(1, min(MAX_AUTO_CLUSTERS, max(len(points) // 3, 1)) + 1)
     found, leaf_rank = partitions(points, method, list(sizes), rng)
-    bic = np.array([] if k else _bic(points, found))
+    bic = np.array([] if k else _bic(points if measured is None else measured, found))
     return arrange(points, found[0 if k else np.argmin(bic)], leaf_rank, bic)
 
 

@@ -67,7 +67,7 @@ def loocv_envelope(
 
 
 def loocv_scores(adata: AnnData, key: str = "loocv", *, group: str | None = None, ax: Axes | None = None) -> Axes:
-    """The genes' LOOCV scores against those of shuffled times, with the score that passes.
+    """The genes' LOOCV scores against those of genes that do not change, with the score that passes.
 
     Parameters
     ----------
@@ -87,7 +87,7 @@ def loocv_scores(adata: AnnData, key: str = "loocv", *, group: str | None = None
     ax = one_panel(ax)
     shares = 100 * np.histogram(scores, edges)[0] / max(len(scores), 1)
     ax.stairs(shares, edges, fill=True, color=group_colours(adata)[run.group], alpha=0.6, label="observed")
-    ax.stairs(null, edges, color=INK, label="times shuffled")
+    ax.stairs(null, edges, color=INK, label="with no change")
     ax.axvline(run.info["null_cut"], color=INK, linestyle=":", label=f"passes from {run.info['null_cut']:.2f}")
     title = f"{run.table['passed'].sum():,} of {len(scores):,} genes pass{in_group(run)}"
     ax.set(xlabel="LOOCV score (lowest correlation)", ylabel="genes (%)", xlim=(-1, 1), title=plain(title))

@@ -127,7 +127,7 @@ def cluster_run(test: Run, profiles: Profiles, method: str, k: int | None, rng: 
         found = clustering.arrange(points, codes, None, no_bic)
         names = kinds[codes[np.unique(found.labels, return_index=True)[1]]].tolist()
     else:
-        found = clustering.cluster(points, method, k and min(k, len(points)), rng)
+        found = clustering.cluster(points, method, k and min(k, len(points)), rng, profiles.measured)
         names = [f"C{number + 1}" for number in range(found.labels.max() + 1)]
     info = {"k": len(names), "on": profiles.on, "times": profiles.times}
     if "minus" in test.info:

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 from anndata import AnnData
 
-from tsbridge._adata.changes import read_profile
+from tsbridge._adata.changes import read_estimates
 from tsbridge._adata.fitted_curves import load_curves
 from tsbridge._adata.labels import course_of
 from tsbridge._adata.slots import Run
@@ -26,21 +26,26 @@ class Profiles:
     points: Floats
     times: Floats
     on: str
+    measured: Floats
+    """The points with their noise, which shrinking takes off."""
 
     @classmethod
-    def of(cls, chosen: Bools, values: Floats, times: Floats, on: str) -> Self:
+    def of(cls, chosen: Bools, values: Floats, times: Floats, on: str, plain: Floats | None = None) -> Self:
         """A difference keeps its level, since a gene that is always higher is unlike one that is always lower."""
         points = standardise(fill_gaps(values), centre=on != "differences")
+        measured = points if plain is None else standardise(fill_gaps(plain), centre=on != "differences")
+        measured = np.where(np.isnan(measured), points, measured)
         usable = ~np.isnan(points).any(axis=1)
         genes = chosen.copy()
         genes[chosen] = usable
-        return cls(genes, points[usable], times, on)
+        return cls(genes, points[usable], times, on, measured[usable])
 
 
 def read_profiles(adata: AnnData, key: str, run: Run, chosen: Bools, on: str, n_jobs: int | None) -> Profiles:
     if on != "curves":
-        times, values = read_profile(adata, key, run, n_jobs)
-        return Profiles.of(chosen, values[chosen], times, "differences" if "minus" in run.info else "means")
+        times, values, plain = read_estimates(adata, key, run, n_jobs)
+        on = "differences" if "minus" in run.info else "means"
+        return Profiles.of(chosen, values[chosen], times, on, plain[chosen])
     if "minus" in run.info:
         raise NotApplicableError(f"The differences of {key!r} have no fitted curves. Use on='means'.")
     times = course_of(adata, key, run).layout.times
