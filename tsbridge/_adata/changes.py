@@ -1,6 +1,8 @@
 """What a list of genes did: their shrunken courses or differences, the size of these, and their fitted curves."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -34,24 +36,56 @@ def study_means(adata: AnnData, key: str | None, group: object = None) -> list[G
     return sorted(found, key=lambda own: [course.group for course in courses].index(own.group))
 
 
-def read_profile(adata: AnnData, key: str, run: Run, n_jobs: int | None = None) -> tuple[Floats, Floats]:
-    """The times, and genes x times of the run's shrunken means or differences."""
-    return read_estimates(adata, key, run, n_jobs)[:2]
+@dataclass(frozen=True)
+class Changes:
+    """Of one result. Its means are read, or worked out, once for all its groups."""
 
+    adata: AnnData
+    key: str
+    stored: Stored
+    n_jobs: int | None = None
 
-def read_estimates(adata: AnnData, key: str, run: Run, n_jobs: int | None) -> tuple[Floats, Floats, Floats]:
-    """The same, and then the values before shrinking: the middles of the intervals."""
-    groups = run.info["minus"] if "minus" in run.info else [course_of(adata, key, run).group]
-    found = [load_means(adata, key, group, n_jobs)[0] for group in groups]
-    both = [np.array([own.means.mean, (own.means.lower + own.means.upper) / 2]) for own in found]
-    if len(found) == 1:
-        return found[0].times, both[0][0], both[0][1]
-    times, here, there = np.intersect1d(found[0].times, found[1].times, return_indices=True)
-    if len(times) < 2:
-        raise NotApplicableError("This result has no differences to work on. Call tsb.tl.compare_groups again.")
-    shrunk, plain = both[0][..., here] - both[1][..., there]
-    seen = ~np.isnan(shrunk).all(axis=0)
-    return times[seen], shrunk[:, seen], plain[:, seen]
+    @cached_property
+    def _means(self) -> dict[str | None, GroupMeans]:
+        return {own.group: own for own in load_means(self.adata, self.key, None, self.n_jobs)}
+
+    def profile(self, run: Run, *, shrunken: bool = True) -> tuple[Floats, Floats]:
+        """The times, and genes x times of the run's means or differences."""
+
+        def read(group: str | None) -> tuple[Floats, Floats]:
+            if group not in self._means:
+                course_of(self.adata, self.key, run)
+                raise NotApplicableError(f"The result {self.key!r} has no means for group {group!r}.")
+            times, means = self._means[group].times, self._means[group].means
+            return times, means.mean if shrunken else (means.lower + means.upper) / 2
+
+        if "minus" not in run.info:
+            return read(run.group)
+        (own_times, own), (reference_times, reference) = map(read, run.info["minus"])
+        times, here, there = np.intersect1d(own_times, reference_times, return_indices=True)
+        if len(times) < 2:
+            raise NotApplicableError(
+                "This result has no differences to work on. Call tsb.tl.compare_groups again."
+            )
+        values = own[:, here] - reference[:, there]
+        seen = ~np.isnan(values).all(axis=0)
+        return times[seen], values[:, seen]
+
+    def too_small(self, run: Run, min_change: float) -> Bools:
+        """The genes whose largest change is known to be less than this."""
+        method = method_named(self.stored.method)
+        if not min_change or method.role != "change":
+            return np.zeros(self.adata.n_vars, dtype=bool)
+        if method.size in run.table:
+            changes = run.table[[method.size]].to_numpy()
+        elif "minus" in run.info:
+            changes = run.table.filter(regex="^diff_").to_numpy()
+        elif method.size is not None:
+            changes = _fit(run).filter(regex=rf"^{method.size}_\d+$").to_numpy()
+        else:
+            means = self.profile(run)[1]
+            changes = means - means[np.arange(len(means)), np.isnan(means).argmin(axis=1), None]
+        return np.fmax.reduce(np.abs(changes), axis=1, initial=np.nan) < min_change
 
 
 def resolve_min_change(adata: AnnData, min_change: float | None) -> float:
@@ -60,23 +94,6 @@ def resolve_min_change(adata: AnnData, min_change: float | None) -> float:
         return float(read_record(adata, "run").get("min_change", 0))
     require_size("min_change", min_change)
     return float(min_change)
-
-
-def too_small(adata: AnnData, key: str, stored: Stored, run: Run, min_change: float) -> Bools:
-    """The genes whose largest change is known to be less than this."""
-    method = method_named(stored.method)
-    if not min_change or method.role != "change":
-        return np.zeros(adata.n_vars, dtype=bool)
-    if method.size in run.table:
-        changes = run.table[[method.size]].to_numpy()
-    elif "minus" in run.info:
-        changes = run.table.filter(regex="^diff_").to_numpy()
-    elif method.size is not None:
-        changes = _fit(run).filter(regex=rf"^{method.size}_\d+$").to_numpy()
-    else:
-        means = read_profile(adata, key, run)[1]
-        changes = means - means[np.arange(len(means)), np.isnan(means).argmin(axis=1), None]
-    return np.fmax.reduce(np.abs(changes), axis=1, initial=np.nan) < min_change
 
 
 def with_small(labels: pd.Categorical, small: Bools) -> pd.Categorical:

@@ -62,7 +62,9 @@ def gene_lists(stored: Stored, group: object = None) -> list[Run]:
 
 def _one_difference(stored: Stored, run: Run, group: str, reference: str) -> Run:
     names = {f"{name}_{group.replace('/', '_')}": name for name in DESCRIPTION}
-    table = run.table.filter(["pval", "padj", *names, "status"]).rename(columns=names)
+    # Format 1 has no description, and there the plain differences give the size.
+    plain = [name for name in run.table if name.rpartition("_")[0] == f"diff_{group.replace('/', '_')}"]
+    table = run.table.filter(["pval", "padj", *names, *plain, "status"]).rename(columns=names)
     if "shape" in table:  # a significant gene that is flat here differs in another group
         table["padj"] = table["padj"].mask((table["shape"] == "flat") & (table["padj"] <= level(stored)), 1)
     return Run(group, table, None, {**run.info, "minus": (group, reference)})

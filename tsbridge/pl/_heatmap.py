@@ -8,7 +8,7 @@ from matplotlib import colormaps
 from matplotlib.axes import Axes
 from scipy.cluster import hierarchy
 
-from tsbridge._adata.changes import read_profile, resolve_min_change, study_means, too_small
+from tsbridge._adata.changes import Changes, resolve_min_change, study_means
 from tsbridge._adata.gene_names import find_genes
 from tsbridge._adata.labels import gene_lists, leading_key, significant, source_test, subject_of
 from tsbridge._adata.options import require_count
@@ -103,7 +103,7 @@ def _strongest(
     require_column(stored.runs[0].table, key, "padj", "cluster, or a test")
     by_group = stored.runs[0].group is not None or method_named(stored.method).has_differences
     run = liveliest_run(stored, group if by_group else None)
-    found = by_evidence(run, significant(stored, run) & ~too_small(adata, key, stored, run, min_change))
+    found = by_evidence(run, significant(stored, run) & ~Changes(adata, key, stored).too_small(run, min_change))
     size = f"\nthat change by {min_change:g} or more" if min_change else ""
     return found[:n_genes], f"{len(found[:n_genes]):,} of {len(found):,} significant genes{in_group(run)}{size}"
 
@@ -120,15 +120,11 @@ def _profiles(adata: AnnData, key: str | None, genes: Ints, group: str | None) -
     """Genes x (group, time), and whether they are differences."""
     key, test = (None, None) if key is None else source_test(adata, key)
     if key and test and method_named(test.method).has_differences:
-        parts, are_differences = (
-            {subject_of(run): read_profile(adata, key, run) for run in gene_lists(test, group)},
-            True,
-        )
+        changes, are_differences = Changes(adata, key, test), True
+        parts = {subject_of(run): changes.profile(run) for run in gene_lists(test, group)}
     else:
-        parts, are_differences = (
-            {own.group: (own.times, own.means.mean) for own in study_means(adata, key, group)},
-            False,
-        )
+        are_differences = False
+        parts = {own.group: (own.times, own.means.mean) for own in study_means(adata, key, group)}
     tables = {name or "": pd.DataFrame(values[genes], columns=times) for name, (times, values) in parts.items()}
     return pd.concat(tables, axis=1), are_differences
 

@@ -10,7 +10,7 @@ import pandas as pd
 from anndata import AnnData
 from jinja2.utils import htmlsafe_json_dumps
 
-from tsbridge._adata.changes import curve_fits, study_means
+from tsbridge._adata.changes import Changes, curve_fits, study_means
 from tsbridge._adata.courses import Course
 from tsbridge._adata.estimated_means import GroupMeans
 from tsbridge._adata.expression import get_matrix
@@ -61,6 +61,7 @@ def pack_genes(
     """As many genes as fit, smallest p-value first. The `leading` result gives the layer and the means."""
     layer, means = results[leading].params.get("layer"), study_means(adata, leading)
     columns = list(_columns(results, declared))
+    changes = {key: Changes(adata, key, stored) for key, stored in results.items()}
     curves = [
         (key, fitted)
         for key in dict.fromkeys([leading, *results])
@@ -80,7 +81,7 @@ def pack_genes(
         "annotation": None if annotation is None else {"name": str(annotation.name), "texts": notes[: len(genes)]},
         "values": {name: _pack(array[order]) for name, array in vars(values).items()},
         "means": [_means(own, genes, axis) for own in means],
-        "columns": [_column(adata, results[column.key], column, genes, means) for column in columns],
+        "columns": [_column(changes[column.key], column, genes, means) for column in columns],
         "fits": [_fit(key, replace(fitted, genes=genes), axis) for key, fitted in curves],
     }
 
@@ -140,17 +141,16 @@ def _columns(results: Mapping[str, Stored], declared: Mapping[str, Sequence[Resu
     yield from (column for group, column in switches.items() if group is not None or len(switches) == 1)
 
 
-def _column(
-    adata: AnnData, stored: Stored, column: _Column, genes: Ints, means: Sequence[GroupMeans]
-) -> dict[str, Any]:
+def _column(changes: Changes, column: _Column, genes: Ints, means: Sequence[GroupMeans]) -> dict[str, Any]:
+    stored = changes.stored
     key, run, name, method = column.key, column.run, column.name, method_named(stored.method)
     leading = f"padj{method.evidence}" if f"padj{method.evidence}" in run.table else "padj"
     about = {"key": key, "group": run.group, "name": name, "heading": column.heading, "leads": name == leading}
     about["over"] = "" if name == "switch" else f"{key}: {subject_of(run)}" if "minus" in run.info else key
     if name == method.label:
-        labels = shown_labels(stored, run, small_genes(adata, key, stored, run))
+        labels = shown_labels(stored, run, small_genes(changes, run))
         if labels is not None:
-            about |= tiles(adata, key, stored, with_leading_pvalues(stored, run), labels, genes, means)
+            about |= tiles(changes, with_leading_pvalues(stored, run), labels, genes, means)
             return about | _labels(labels, genes)
     return about | _contents(name, run.table, genes)
 

@@ -5,12 +5,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from anndata import AnnData
 
-from tsbridge._adata.changes import SMALL, read_profile, resolve_min_change
+from tsbridge._adata.changes import SMALL, Changes, resolve_min_change
 from tsbridge._adata.estimated_means import GroupMeans
 from tsbridge._adata.labels import FLAT, subject_of
-from tsbridge._adata.slots import Run, Stored
+from tsbridge._adata.slots import Run
 from tsbridge._types import Floats, Ints
 from tsbridge.pl._palette import PATTERNS, label_colours
 from tsbridge.pl._time_axis import TimeAxis
@@ -19,18 +18,13 @@ TILE_GENES = 15
 
 
 def tiles(
-    adata: AnnData,
-    key: str,
-    stored: Stored,
-    run: Run,
-    labels: pd.Categorical,
-    genes: Ints,
-    means: Sequence[GroupMeans],
+    changes: Changes, run: Run, labels: pd.Categorical, genes: Ints, means: Sequence[GroupMeans]
 ) -> Mapping[str, Any]:
     """`genes` come strongest first. A difference is drawn about zero, and a course between its own extremes."""
+    adata, key, stored = changes.adata, changes.key, changes.stored
     profiles = [(own.times, own.means.mean) for own in means if own.group == run.group]
     if is_difference := "minus" in run.info:
-        profiles = [read_profile(adata, key, run)]
+        profiles = [changes.profile(run)]
     if "pval" in run.table:
         genes = genes[np.argsort(run.table["pval"].to_numpy()[genes], kind="stable")]
     names, codes = [str(label) for label in labels.categories], labels.codes[genes]

@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from tsbridge._adata.changes import resolve_min_change, too_small, with_small
+from tsbridge._adata.changes import Changes, resolve_min_change, with_small
 from tsbridge._adata.labels import gene_lists, has_change_label, label_column, significant, subject_of
 from tsbridge._adata.record import read_record
 from tsbridge._adata.slots import Run, Stored, load_runs, skipped_groups, why_stale
-from tsbridge._catalogue import Result, method_named
+from tsbridge._catalogue import Result, method_named, position
 from tsbridge._types import Bools
 
 from ._results import declared_results
@@ -36,7 +36,7 @@ class Tally:
 def skipped_methods(adata: AnnData, keys: Sequence[str]) -> dict[str, str]:
     """Why a method has no result, for the study or for one group."""
     reasons = read_record(adata, "run").get("skipped", {})
-    skipped = {method: str(reason) for method, reason in reasons.items() if method not in keys}
+    skipped = {method: str(reasons[method]) for method in sorted(reasons, key=position) if method not in keys}
     for key in keys:
         skipped |= {f"{key} [{group}]": reason for group, reason in skipped_groups(adata.uns[key]).items()}
     return skipped
@@ -45,8 +45,8 @@ def skipped_methods(adata: AnnData, keys: Sequence[str]) -> dict[str, str]:
 def tallies(adata: AnnData, declared: Mapping[str, Sequence[Result]]) -> Iterator[Tally]:
     for key, results in declared.items():
         if "tables" in adata.uns[key]:
-            stored = load_runs(adata, key, allow_stale=True)
-            yield from (_gene_tally(adata, key, stored, *own) for own in zip(stored.runs, results, strict=True))
+            changes = Changes(adata, key, load_runs(adata, key, allow_stale=True))
+            yield from (_gene_tally(changes, *own) for own in zip(changes.stored.runs, results, strict=True))
         for result in results:
             if result.method.has_terms:
                 found, *details = result.method.summary(result)
@@ -71,10 +71,10 @@ def summary_text(adata: AnnData, keys: Sequence[str]) -> str:
     return "\n".join(lines)
 
 
-def small_genes(adata: AnnData, key: str, stored: Stored, run: Run) -> Bools:
+def small_genes(changes: Changes, run: Run) -> Bools:
     """Those that change by less than the run's `min_change`, unless the method has dealt with them itself."""
-    own = stored.params.get("min_change", 0)
-    return too_small(adata, key, stored, run, 0 if own else resolve_min_change(adata, None))
+    own = changes.stored.params.get("min_change", 0)
+    return changes.too_small(run, 0 if own else resolve_min_change(changes.adata, None))
 
 
 def shown_labels(stored: Stored, run: Run, small: Bools) -> pd.Categorical | None:
@@ -84,10 +84,11 @@ def shown_labels(stored: Stored, run: Run, small: Bools) -> pd.Categorical | Non
     return with_small(pd.Categorical(run.table[column]), small)
 
 
-def _gene_tally(adata: AnnData, key: str, stored: Stored, run: Run, result: Result) -> Tally:
+def _gene_tally(changes: Changes, run: Run, result: Result) -> Tally:
+    adata, key, stored = changes.adata, changes.key, changes.stored
     method, table = method_named(stored.method), run.table
     found, *details = method.summary(result)
-    lists = [(own, small_genes(adata, key, stored, own)) for own in gene_lists(stored, run.group)]
+    lists = [(own, small_genes(changes, own)) for own in gene_lists(stored, run.group)]
     if any(small.any() for _, small in lists):
         large = np.any([_changing(stored, own) & ~small for own, small in lists], axis=0)
         found += f", of which {large.sum():,} by at least {resolve_min_change(adata, None):g}"

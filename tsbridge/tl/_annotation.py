@@ -76,7 +76,7 @@ def store_table(
     """Each group's table, stacked, into `.uns[key]`."""
     if key in adata.uns and "table" not in adata.uns[key]:
         raise TsbridgeError(f"key_added={key!r} holds a result for each gene. Choose another name.")
-    table = pd.concat(tables.values(), ignore_index=True)
+    table = pd.concat([part for part in tables.values() if len(part)] or tables.values(), ignore_index=True)
     if None not in tables:
         sizes = [len(part) for part in tables.values()]
         table.insert(0, "group", pd.Categorical(list(tables), categories=list(tables)).repeat(sizes))

@@ -5,7 +5,7 @@ import pandas as pd
 from anndata import AnnData
 from numpy.typing import ArrayLike
 
-from tsbridge._adata.changes import resolve_min_change, too_small
+from tsbridge._adata.changes import Changes, resolve_min_change
 from tsbridge._adata.expression import gene_mask
 from tsbridge._adata.gene_test import spread_table
 from tsbridge._adata.labels import gene_lists, powers_and_signs, significant
@@ -93,10 +93,10 @@ def cluster(
         raise TsbridgeError(f"key_added={key!r} would replace the test that chooses the genes.")
     if method == "power_sign" and "power1" not in stored.runs[0].table:
         raise TsbridgeError(f"method='power_sign' groups growth curves, and {key!r} is {stored.method}.")
-    runs = []
+    changes, runs = Changes(adata, key, stored, n_jobs), []
     for run in gene_lists(stored, group):
-        chosen = significant(stored, run, alpha) & mask & ~too_small(adata, key, stored, run, min_change)
-        profiles = read_profiles(adata, key, run, chosen, on, n_jobs)
+        chosen = significant(stored, run, alpha) & mask & ~changes.too_small(run, min_change)
+        profiles = read_profiles(changes, run, chosen, on)
         runs.append(cluster_run(run, profiles, method, None if k == "auto" else k, random))
         if runs[-1].info["k"] < (1 if k == "auto" or method == "power_sign" else k):
             where = "" if run.group is None else f" in group {run.group!r}"

@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from tsbridge._adata.changes import resolve_min_change, too_small, with_small
+from tsbridge._adata.changes import Changes, resolve_min_change, with_small
 from tsbridge._adata.labels import gene_lists, label_column, read_labels, subject_of, tested_genes
 from tsbridge._adata.options import copy_of, require_count
 from tsbridge._adata.slots import load_runs, require_free_key
@@ -86,9 +86,9 @@ def enrich(
         require_count("max_size", max_size, least=min_size, most=10**6)
     stored, min_change = load_runs(adata, key), resolve_min_change(adata, min_change)
     annotation = Annotation.of(adata, gene_sets, gene_column)
-    tables = {}
+    changes, tables = Changes(adata, key, stored), {}
     for run in gene_lists(stored, group):
-        small = too_small(adata, key, stored, run, min_change)
+        small = changes.too_small(run, min_change)
         labels = with_small(read_labels(adata, stored, run, by, alpha), small)
         background = annotation.background(tested_genes(adata, key, run), min_size, max_size)
         found = background.test(labels.codes, len(labels.categories), ease=method == "ease")

@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
+from tsbridge._adata.changes import Changes
 from tsbridge._adata.labels import gene_lists, passing, significant, tested_genes
 from tsbridge._adata.options import copy_of, require_count, stored_seed
 from tsbridge._adata.slots import load_runs, require_free_key
@@ -88,8 +89,9 @@ def enrichment_sweep(
         require_count("ks", k, most=MAX_CLUSTERS)
     annotation, random = Annotation.of(adata, gene_sets, gene_column), np.random.default_rng(rng)
     stored, tables = load_runs(adata, key), {}
+    changes = Changes(adata, key, stored, n_jobs)
     for run in gene_lists(stored, group):
-        profiles = read_profiles(adata, key, run, significant(stored, run, alpha), "auto", n_jobs)
+        profiles = read_profiles(changes, run, significant(stored, run, alpha), "auto")
         passed = passing(adata, quality, run.group)[0][profiles.genes]
         by_name = np.argsort(adata.var_names[profiles.genes])
         members = [by_name, np.flatnonzero(passed), random.permutation(by_name)[: passed.sum()]]

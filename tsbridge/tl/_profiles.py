@@ -4,9 +4,8 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from anndata import AnnData
 
-from tsbridge._adata.changes import read_estimates
+from tsbridge._adata.changes import Changes
 from tsbridge._adata.fitted_curves import load_curves
 from tsbridge._adata.labels import course_of
 from tsbridge._adata.slots import Run
@@ -41,9 +40,11 @@ class Profiles:
         return cls(genes, points[usable], times, on, measured[usable])
 
 
-def read_profiles(adata: AnnData, key: str, run: Run, chosen: Bools, on: str, n_jobs: int | None) -> Profiles:
+def read_profiles(changes: Changes, run: Run, chosen: Bools, on: str) -> Profiles:
+    adata, key = changes.adata, changes.key
     if on != "curves":
-        times, values, plain = read_estimates(adata, key, run, n_jobs)
+        (times, values), plain = changes.profile(run), changes.profile(run, shrunken=False)[1]
+        plain = plain if plain.shape == values.shape else values
         on = "differences" if "minus" in run.info else "means"
         return Profiles.of(chosen, values[chosen], times, on, plain[chosen])
     if "minus" in run.info:

@@ -7,6 +7,7 @@ from anndata import AnnData
 from numpy.typing import ArrayLike
 from tqdm import tqdm
 
+from tsbridge._adata.changes import Changes
 from tsbridge._adata.expression import gene_mask
 from tsbridge._adata.group_design import read_groups
 from tsbridge._adata.labels import (
@@ -137,9 +138,10 @@ class _Repeats:
                 test, found = Run(None, rerun.scratch.var), rerun.means(values, self.n_jobs)
                 profiles = Profiles.of(own, found.means.mean[own], found.times, on)
             else:
-                test = _same_list(rerun(values, own, self.n_jobs), source)
+                changes = Changes(rerun.scratch, rerun.method, rerun(values, own, self.n_jobs), self.n_jobs)
+                test = _same_list(changes.stored, source)
                 fitted = test.table["pval"].notna().to_numpy()
-                profiles = read_profiles(rerun.scratch, rerun.method, test, fitted, on, self.n_jobs)
+                profiles = read_profiles(changes, test, fitted, on)
             again = cluster_run(test, profiles, method, int(run.info["k"]), self.rng).table["cluster"].array[own]
             codes = again.set_categories(labels.categories).codes.astype(np.intp)
             if method != "power_sign" and (known := codes >= 0).any():
