@@ -2,6 +2,7 @@
 
 import functools
 
+import anndata
 import numpy as np
 import pytest
 
@@ -104,6 +105,9 @@ KINDS = {
     "most genes rise, variously": (MOST | {"size": "varied"}, lambda s: s.linear(23, 2), "linear", None, False),
     "many rise, uneven": ({"moving": 0.4}, lambda s: s.linear(23, 2, 0.4), "linear", None, True),
     "most rise, uneven": (MOST | {"size": "varied"}, lambda s: s.linear(23, 2, 0.4), "linear", None, True),
+    "rounded, many rise": ({"moving": 0.4}, lambda s: s.linear(9, 2).round() + 1, "linear", None, False),
+    "a filtered panel of counts": ({"n_genes": 120}, lambda s: s.counts(9, 1, 0.3, 1), "linear", None, True),
+    "a sparse panel of counts": ({"n_genes": 150}, lambda s: s.counts(1, 5), "counts", None, None),
     "a whole-number panel": (PANEL, lambda s: s.linear(8, 2).round() + 1, "linear", None, False),
     "the same with a zero": (PANEL, lambda s: with_one_zero(s.linear(9, 1.5).round()), "linear", 0, False),
     "the same with faint analytes": (PANEL, lambda s: s.counts(5, 3, 0, 0), "linear", None, False),
@@ -156,6 +160,38 @@ def test_single_cells_are_refused(logged):
     values = np.log1p(per_million(cells) / 100) if logged else cells
     with pytest.raises(tsb.TsbridgeError, match="pseudobulk"):
         tsb.pp.normalize(make_adata(values, np.arange(600) % 4))
+
+
+@pytest.mark.parametrize("kind", ["counts", "intensities", "intensities, zeros at random", "CPM"])
+def test_a_sample_of_zeros_is_left_out(kind):
+    values = KINDS[kind][1](Study(0))
+    expected = tsb.pp.normalize(make_adata(values[1:], TIME[1:]), copy=True)
+    values[0] = 0
+    adata = make_adata(values, TIME)
+    with pytest.warns(tsb.TsbridgeWarning, match="'x000' has no value"):
+        tsb.pp.normalize(adata)
+    tsb.pp.normalize(adata)
+    assert np.isnan(adata.X[0]).all()
+    assert list(adata.uns["tsbridge"]["design"]["empty"]) == ["x000"]
+    np.testing.assert_allclose(adata.X[1:], expected.X, atol=1e-8)
+
+
+def test_names_help_to_tell_cycles_from_intensities():
+    small, card = (make_adata(Study(0, n).logs(25, 2), TIME) for n in (40, 380))
+    small.var_names = [f"P{at:05}" for at in range(40)]
+    np.testing.assert_array_equal(tsb.pp.normalize(small, copy=True).X, small.X)
+    card.var_names = [f"hsa-miR-{at}" for at in range(380)]
+    with pytest.raises(tsb.TsbridgeError, match="scale='ct'"):
+        tsb.pp.normalize(card)
+
+
+def test_studies_joined_under_the_first_one_s_record_are_normalised_together():
+    counts = Study(0).counts()
+    parts = [make_adata(counts, TIME)[rows].copy() for rows in (slice(12), slice(12, None))]
+    for part, voom in zip(parts, (False, True), strict=True):
+        tsb.pp.normalize(part, voom=voom)
+    joined = tsb.pp.normalize(anndata.concat(parts, uns_merge="first"), copy=True)
+    np.testing.assert_allclose(joined.X, tsb.pp.normalize(make_adata(counts, TIME), voom=False, copy=True).X)
 
 
 @functools.cache

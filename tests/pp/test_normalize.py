@@ -155,7 +155,6 @@ def with_sample(values):
 @pytest.mark.parametrize(
     ("adata", "options", "message"),
     [
-        (with_sample(0), {}, "'x003' has no reads"),
         (with_sample(np.inf), {}, "'x003' has infinite"),
         (with_sample(-1), {"scale": "counts"}, "'x003' has negative"),
         (counts(), {"scale": "linear", "voom": True}, "for counts"),

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from anndata import AnnData
 
-from tsbridge._types import Floats
+from tsbridge._types import Bools, Floats
 from tsbridge.linear.layout import Layout
 from tsbridge.linear.model import LinearModel
 
@@ -21,9 +21,10 @@ class CountDesign:
     """The means, the covariates and, where there is room, the subjects."""
 
 
-def count_design(adata: AnnData) -> CountDesign:
+def count_design(adata: AnnData, present: Bools) -> CountDesign:
+    """Only samples that are `present` count towards the size of a cell."""
     if not has_design(adata):
-        return CountDesign(adata.n_obs, LinearModel.of({"mean": np.ones(adata.n_obs)}))
+        return CountDesign(present.sum(), LinearModel.of({"mean": np.ones(adata.n_obs)}))
     study = whole_study(adata.obs, replace(read_design(adata), empty=()))
     layout = study.layout
     repeats = 1 if study.replicates is None else np.diff(study.replicates.indptr)
@@ -34,7 +35,7 @@ def count_design(adata: AnnData) -> CountDesign:
     if layout.subject is not None:
         within = LinearModel.of({**terms, "subjects": np.eye(layout.n_subjects)[layout.subject[sample]]})
         model = within if 3 * len(within.basis) <= 2 * adata.n_obs else model
-    return CountDesign(1 / (model.basis[model.span("means")] ** 2).sum(axis=0).max(), model)
+    return CountDesign(1 / (LinearModel.of({"means": means[present]}).basis ** 2).sum(axis=0).max(), model)
 
 
 def _means(layout: Layout, groups: np.ndarray | None) -> Floats:

@@ -8,7 +8,7 @@ from anndata import AnnData
 from scipy import sparse
 
 from tsbridge._blocks import GeneBlocks
-from tsbridge._errors import TsbridgeError, listing
+from tsbridge._errors import NotApplicableError, TsbridgeError, listing
 from tsbridge._types import Bools, Ints
 from tsbridge.linear.layout import Layout
 
@@ -31,6 +31,8 @@ class Course:
     """Each sample's own label, the baseline's included."""
     rows: Ints
     replicates: sparse.csr_array | None
+    confounded: str | None = None
+    """Why no model can be fitted to this group alone, though one can to another."""
 
     @property
     def where(self) -> str:
@@ -39,6 +41,8 @@ class Course:
 
     def restrict(self, genes: GeneBlocks) -> GeneBlocks:
         """The same genes, with one row for each sample of this course."""
+        if self.confounded:
+            raise NotApplicableError(self.confounded)
         return replace(genes, rows=self.rows, replicates=self.replicates)
 
 
@@ -48,18 +52,24 @@ def read_courses(adata: AnnData) -> list[Course]:
 
 def split_courses(obs: pd.DataFrame, design: Design) -> list[Course]:
     """One course for each group. Baseline samples join every one."""
+    if design.group is None:
+        return [whole_study(obs, design)]
     samples = _Samples(obs, design)
-    if samples.group is None:
-        return [samples.course(None, np.ones(len(obs), dtype=bool))]
     labels, shared = group_labels(obs, design), samples.group == design.baseline
     if not labels:
         raise TsbridgeError(f"Every sample belongs to the baseline {design.baseline!r}.")
-    return [samples.course(label, shared | (samples.group == label)) for label in labels]
+    return _unless_all_confounded([samples.course(label, shared | (samples.group == label)) for label in labels])
 
 
 def whole_study(obs: pd.DataFrame, design: Design) -> Course:
     """All groups as one course, each baseline sample once."""
-    return _Samples(obs, design).course(None, np.ones(len(obs), dtype=bool))
+    return _unless_all_confounded([_Samples(obs, design).course(None, np.ones(len(obs), dtype=bool))])[0]
+
+
+def _unless_all_confounded(courses: list[Course]) -> list[Course]:
+    if all(course.confounded for course in courses):
+        raise TsbridgeError(courses[0].confounded)
+    return courses
 
 
 def visit_codes(obs: pd.DataFrame, design: Design) -> Ints:
@@ -110,13 +120,17 @@ class _Samples:
         first = rows[starts]
         subjects, groups = (None if labels is None else labels[first] for labels in (self.subject, self.group))
         layout = Layout.of(self.time[first], subjects)
+        confounded = None
         if self.covariates:
             means = [(name, np.add.reduceat(x[rows], starts) / counts[:, None]) for name, x in self.covariates]
-            layout = replace(layout, covariates=usable_covariates(means, layout, _in_group(group)))
+            try:
+                layout = replace(layout, covariates=usable_covariates(means, layout, _in_group(group)))
+            except NotApplicableError as reason:
+                confounded = str(reason)
         replicates = None
         if len(first) < len(rows):
             replicates = sparse.csr_array((np.ones(len(rows)), np.arange(len(rows)), [*starts, len(rows)]))
-        return Course(group, layout, self.name[first], subjects, groups, rows, replicates)
+        return Course(group, layout, self.name[first], subjects, groups, rows, replicates, confounded)
 
     def _refuse_single_cells(self) -> None:
         counts = np.bincount(self.sample)

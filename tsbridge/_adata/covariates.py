@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from tsbridge._errors import TsbridgeError, listing
+from tsbridge._errors import NotApplicableError, TsbridgeError, listing
 from tsbridge._types import Floats
 from tsbridge.linear.algebra import independent_columns
 from tsbridge.linear.layout import Layout
@@ -71,7 +71,7 @@ def usable_covariates(encoded: Sequence[tuple[str, Floats]], layout: Layout, whe
     for name, columns in encoded:
         columns = columns[:, independent_columns(columns, kept)]
         if len(independent_columns(columns, np.column_stack([kept, course]))) < columns.shape[1]:
-            raise TsbridgeError(
+            raise NotApplicableError(
                 f"Covariate {name!r} is confounded with time{where}: its effect cannot be told from "
                 "a change over time. Without it among the covariates, its effect will count as one. If it names "
                 "who was sampled, pass it as subject=; if its numbers measure something, as slopes=."

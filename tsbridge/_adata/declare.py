@@ -1,5 +1,6 @@
 """Declaring a design: check it against the samples, complete it, and store it."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -17,7 +18,7 @@ from .covariates import require_clear_kind
 from .design import ARGUMENTS, Design, as_names, resolve_design, store_design
 from .design_checks import require_sound_columns
 from .own_columns import with_columns
-from .record import read_record
+from .record import read_record, update_record
 from .slots import note_new_design
 from .undeclared import MOST_SAMPLES, find_undeclared
 
@@ -38,8 +39,7 @@ def declare_design(adata: AnnData, sheet_rows: Ints | None = None, /, **argument
             f"Column {name!r} is taken to name {taken}. Declare it with {finding.role}=, or pass "
             "independent=True (--independent) if each row is a specimen of its own."
         )
-    if design.empty:
-        warn(f"Sample {listing(design.empty)} has no value at all, and is left out of the analysis.")
+    _warn_of_empty(design.empty)
     if design.group is not None and not isinstance(obs[design.group].dtype, pd.CategoricalDtype):
         listed = obs[design.group] if sheet_rows is None else obs[design.group].iloc[np.argsort(sheet_rows)]
         design = replace(design, group_order=tuple(listed.astype(str).unique()))
@@ -49,6 +49,20 @@ def declare_design(adata: AnnData, sheet_rows: Ints | None = None, /, **argument
     store_design(adata, design)
     if earlier and earlier != _roles(adata):
         note_new_design(adata)
+
+
+def leave_out(adata: AnnData, empty: Sequence[str]) -> None:
+    """For samples that turn out to have no values once it is known what their zeros mean."""
+    record = read_record(adata, "design")
+    known = as_names(record.get("empty"))
+    if record and (new := [name for name in empty if name not in known]):
+        update_record(adata, "design", {**record, "empty": [*known, *new]})
+        _warn_of_empty(new)
+
+
+def _warn_of_empty(names: Sequence[str]) -> None:
+    if names:
+        warn(f"Sample {listing(names)} has no value at all, and is left out of the analysis.")
 
 
 def _empty_samples(adata: AnnData) -> tuple[str, ...]:

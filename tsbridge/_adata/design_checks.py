@@ -57,7 +57,7 @@ def undeclared_columns(obs: pd.DataFrame, design: Design) -> list[str]:
 
 def require_one_spelling(column: pd.Series) -> None:
     """A slip of the keyboard must not make a group or a subject of its own."""
-    labels = pd.Series(column.astype(str).unique())
+    labels = pd.Series([str(label) for label in column.dropna().unique()], dtype=object).drop_duplicates()
     keys = labels.map(lambda label: " ".join(unicodedata.normalize("NFKC", label).casefold().rstrip(".").split()))
     if keys.duplicated().any():
         alike = labels[keys == keys[keys.duplicated()].iloc[0]]

@@ -13,7 +13,10 @@ _CONTROL = re.compile(
     r"sham|placebo|naive|naïve|resting|reference|ref|baseline|none|"
     r"(?:un|non|not|no)(?:treat|stim|infect|induc|expos|vaccin|inocul|challeng|irradiat|transfect|drug|target)[a-z]*"
 )
-_USUAL = re.compile(r"wt|wildtype|healthy|normal|parental|chow|normoxia|emptyvector|negative|neg|nc|no|false")
+_USUAL = re.compile(
+    r"wt|wildtype|healthy|hc|normal|parental|chow|normoxia|emptyvector|ev|negative|neg|nc|no|false|media|"
+    r"(?:si|sh|sg)?ntc?|ut"
+)
 """Weaker words: beside "mock", "WT" is a virus."""
 _NO_DOSE = re.compile(r"0+(?:\.0+)?\s*[^\W\d]*(?:/\w+)?")
 
@@ -29,10 +32,17 @@ def order_groups(column: pd.Series, listed: Sequence[str]) -> list[str]:
     if isinstance(column.dtype, pd.CategoricalDtype):
         levels = [str(label) for label in column.cat.categories if str(label) in present]
         order = order if listed and levels in (sorted(levels), natsorted(levels)) else levels
-    first = max(order, key=_says_control)
+    first = max(order, key=lambda label: (2, 0) if _negates(label, order) else _says_control(label))
     if column.dtype.kind in "iuf":
         order.sort(key=float)
     return [first, *(label for label in order if label != first)]
+
+
+def _negates(label: str, others: Sequence[str]) -> bool:
+    """As "noDox" or "-Dox" does "Dox" or "+Dox"."""
+    lacking = re.fullmatch(r"(?:un|no[nt]?|without|minus|-)[ _.-]?(\D.*)", label.casefold())
+    treated = (re.sub(r"^(?:with|plus|\+)[ _.-]?", "", other.casefold()) for other in others)
+    return len(others) == 2 and lacking is not None and lacking[1] in treated
 
 
 def _says_control(label: str) -> tuple[int, int]:

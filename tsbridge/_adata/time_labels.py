@@ -34,12 +34,13 @@ _CLOCKS = {
 _NO_UNIT = ("t", "time", "tp", "timepoint")
 _NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?"
 _LABEL = re.compile(
-    rf"(?:([a-z]+)[ _.]?\s*)?({_NUMBER})[ _-]?\s*([a-z]+)?\.?(?:[ _.-]+((?:post|after).*|p\.?i\.?))?"
+    rf"(?:([a-z]+)[ _.]?\s*)?({_NUMBER})[ _-]?\s*([a-z]+)?\.?(?:[ _.-]+((?:post|after).*|p\.?i\.?|old))?"
 )
 _SINCE_EVENT = re.compile(r"([hdwm])[pa]([a-z]{1,2})")  # hpi, wpc, DAP, DAG
 _DECIMAL_COMMA = re.compile(r"(?<=\d),(?=\d)(?!\d{3}(?!\d))")
 _HYPHENATED = re.compile(r"\s*[A-Za-z]+-\d")
 _START = re.compile(r"base(?:line)?|bl|before|pre(?:[ _.-]?(?:dos|treat|inf|vac|op|stim|chall|exp|exer)[a-z]*)?")
+_END = re.compile(r"after|post(?:[ _.-]?[a-z]+)?")
 _VISIT = re.compile(r"(?:v|visit)[ _.-]?(\d+)")
 _GIVE_TIMES = "give the labels their times with time_labels= (--time-labels)"
 
@@ -93,6 +94,8 @@ def stages(column: pd.Series, unit: str | None, entries: Sequence[str]) -> list[
             timed = False
         return None if timed else list(map(_text, used))
     visits = {label: _visit_number(label.lower()) for label in map(_text, column.unique())}
+    if -1 in visits.values():  # "post" is later than "pre", and nothing more is known of it
+        visits |= {label: 0 for label in visits if len(visits) == 2 and _END.fullmatch(label.lower())}
     numbers = [number for number in visits.values() if number is not None]
     if len(set(numbers)) == len(visits) and max(numbers, default=-1) >= 0:
         return sorted(visits, key=lambda label: visits[label] or 0)
@@ -134,13 +137,9 @@ def _text(label: object) -> str:
 
 def _find(label: str, known: Sequence[str]) -> int | None:
     folded = [name.casefold() for name in known]
-    return (
-        known.index(label)
-        if label in known
-        else folded.index(label.casefold())
-        if label.casefold() in folded
-        else None
-    )
+    if label in known:
+        return known.index(label)
+    return folded.index(label.casefold()) if label.casefold() in folded else None
 
 
 def _visit_number(label: str) -> int | None:

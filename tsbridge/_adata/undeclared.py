@@ -103,7 +103,27 @@ class _Evidence:
         return None
 
     def _one_specimen(self, labels: Ints) -> bool:
-        return labels.max() > self.cells.max() and self._alike(labels, "replicate")
+        if labels.max() <= self.cells.max() or self._are_treatments(labels):
+            return False
+        return self._alike(labels, "replicate")
+
+    def _are_treatments(self, labels: Ints) -> bool:
+        """Replicates of a treatment that the design leaves out are alike too, and are not one specimen."""
+        obs = self.adata.obs.loc[self.study.names]
+        for name in undeclared_columns(obs, self.design):
+            own = pd.factorize(obs[name])[0]
+            crossed = rank_rows(own, self.study.layout.time, self.study.groups)
+            same = crossed.max() == labels.max() == rank_rows(crossed, labels).max()
+            if same and own.max() < crossed.max() and not names_a(REPEAT + SUBJECT + SPECIMEN, name):
+                return True
+        return False
+
+    def _spells_time(self, name: str) -> bool:
+        """People write "WT_6h" in a column called sample, and mean the condition."""
+        labels = self.adata.obs[name].loc[self.study.names]
+        numbers = [set(map(float, re.findall(r"\d+(?:\.\d+)?", str(label)))) for label in labels]
+        times = self.study.layout.time
+        return names_a(["sample"], name) and all(time in own for time, own in zip(times, numbers, strict=True))
 
     def _judge_specimens(self, name: str, labels: Ints, named: bool) -> Finding | None:
         """Each label belongs to one time and group."""
@@ -112,7 +132,7 @@ class _Evidence:
         alone = labels.max() == rank_rows(self.study.layout.time, self.study.groups).max()
         if named and not alone:
             return Finding("technical", name) if self._alike(labels, name) else None
-        if named or self._one_specimen(labels):
+        if (named and not self._spells_time(name)) or self._one_specimen(labels):
             raise TsbridgeError(
                 f"Rows that share a label in column {name!r} seem to come from one specimen, and would count as "
                 f"replicates. Pass technical={name!r} to average them, or independent=True (--independent) "

@@ -19,13 +19,16 @@ from .formats import htseq, kallisto, rsem, salmon, star
 from .formats.quantified import Quantified
 from .formats.wide import gene_table
 from .request import Request
+from .samples import name_key
 from .tables import limits
+from .tables.cells import resembles_number
 from .tables.columns import COUNTERS, SAMPLE, SAMPLE_TRAIT, VALUE, named_column
 from .tables.header import find_table, open_table
 from .tables.table import Body, Table, labels_of
 from .transcripts import Genes, TranscriptMap, fill_lengths
 
 _IN_FOLDERS = ("quant.sf", "abundance.tsv", "*.genes.results", "*.isoforms.results", "*ReadsPerGene.out.tab")
+_NOTES = re.compile(r"(readme|md5|sha\d+sum|checksum|licen[cs]e|manifest|filelist)", re.I)
 _LAST_WORD = re.compile(r"(?<=.)[._-][^._-]*$")
 _ENDINGS = re.compile(
     r"((^|[._-])(quant|abundance|genes|isoforms|results|htseq|counts?|feature_?counts|sf|tsv|txt|csv|tab|out|xlsx|gz|xz|bz2)"
@@ -34,16 +37,17 @@ _ENDINGS = re.compile(
 )
 
 
-def files_in(folder: Path, others: Sequence[Path]) -> list[Path]:
-    """A quantifier's files in a sample's folder or a study's, or else the folder's tables but for the `others`."""
-    for name in _IN_FOLDERS:
+def files_in(folder: Path, others: Sequence[Path], *, transcripts: bool) -> list[Path]:
+    """A quantifier's files in a sample's folder or a study's, or else the tables there but for the `others`."""
+    for name in ("*.isoforms.results",) * transcripts + _IN_FOLDERS:
         for depth in ("", "*/", "*/*/"):
             packed = {path.with_suffix(""): path for path in folder.glob(f"{depth}{name}.gz")}
-            if found := packed | {path: path for path in folder.glob(depth + name)}:
-                return sorted(found.values())
-    found = [path for path in sorted(folder.glob("[!.]*")) if path.is_file() and _ENDINGS.search(path.name)]
-    if found := [path for path in found if not any(map(path.samefile, others))]:
-        return found
+            if quantified := packed | {path: path for path in folder.glob(depth + name)}:
+                return sorted(quantified.values())
+    for depth in ("", "[!.]*/"):
+        named = (x for x in folder.glob(f"{depth}[!.]*") if _ENDINGS.search(x.name) and not _NOTES.match(x.name))
+        if found := [path for path in named if path.is_file() and not any(map(path.samefile, others))]:
+            return sorted(found)
     raise TsbridgeError(f"{folder} is not a zarr store, and holds no tables such as {listing(_IN_FOLDERS)}.")
 
 
@@ -68,7 +72,7 @@ def recognise(table: Table, request: Request, n_files: int) -> Quantified | None
 def read_per_sample(paths: Sequence[Path], request: Request, transcripts: TranscriptMap | None) -> AnnData:
     """One file is in memory at a time, and its transcripts are summed before the next is read."""
     where = f"the {len(paths)} files"
-    names = request.listed(_namings(paths), where)
+    names = request.listed(_namings(paths, request), where)
     files = (_read_one(paths[at], request, len(paths)) for at in names)
     first, first_body = next(files)
     var = gene_table(first.table, first_body, first.gene)
@@ -118,7 +122,8 @@ def join_samples(parts: Sequence[AnnData], paths: Sequence[Path], request: Reque
     values = np.concatenate([part.X[:, at] for part, at in zip(parts, places, strict=True)])
     obs = pd.concat([part.obs for part in parts])
     if len(obs) == len(parts) and obs.index.nunique() == 1:  # every BAM file was called Aligned.out.bam, say
-        obs.index = pd.Index(request.samples.likeliest(_namings(paths)) if request.samples else _namings(paths)[0])
+        namings = _namings(paths, request)
+        obs.index = pd.Index(request.samples.likeliest(namings) if request.samples else namings[0])
     adata, sources = assemble(values, obs, parts[0].var, where), [read_record(part, "source") for part in parts]
     if sources[0] and "lengths" not in sources[0] and all(source == sources[0] for source in sources):
         update_record(adata, "source", sources[0])
@@ -141,7 +146,7 @@ def _places(genes: pd.Index, name: str, others: pd.Index, other_name: str) -> In
     return others.get_indexer(genes)
 
 
-def _namings(paths: Sequence[Path]) -> list[list[str]]:
+def _namings(paths: Sequence[Path], request: Request) -> list[list[str]]:
     """Names after the file or, if files share one, after the nearest folder that differs; then other ways."""
     parts = [Path(os.path.abspath(path)).parts[::-1] for path in paths]  # noqa: PTH100 - a link keeps its own name
     levels = [[_ENDINGS.sub("", path.name) for path in paths], *map(list, zip(*parts, strict=False))]
@@ -149,18 +154,14 @@ def _namings(paths: Sequence[Path]) -> list[list[str]]:
         levels.append(levels.pop(1))  # a name such as quant.sf is the last resort
     usable = [names for names in levels if all(names) and len(set(names)) == len(names)]
     if not usable:
-        usable = [
-            [
-                "_".join(filter(None, (*path.relative_to(os.path.commonpath(paths)).parent.parts, stem)))
-                for path, stem in zip(paths, levels[0], strict=True)
-            ]
-        ]
+        folders = (path.relative_to(os.path.commonpath(paths)).parent.parts for path in paths)
+        usable = [["_".join(filter(None, (*up, stem))) for up, stem in zip(folders, levels[0], strict=True)]]
     names = usable[0]
     shorter = names
     while len({re.split("[._-]", name)[-1] for name in shorter}) == 1 and all(map(_LAST_WORD.search, shorter)):
         shorter = [_LAST_WORD.sub("", name) for name in shorter]
     accessions = [re.sub(r"^([A-Z]{3}\d{4,})[._-].*", r"\1", name) for name in names]
-    return [
+    namings = [
         *usable,
         shorter,
         accessions,
@@ -168,3 +169,15 @@ def _namings(paths: Sequence[Path]) -> list[list[str]]:
         [Path(path.name.removesuffix(".gz")).stem for path in paths],
         list(map(str, paths)),
     ]
+    if request.samples and not request.samples.lists(request.samples.likeliest(namings)).any():
+        listed = [name for name in request.samples.possible_names() if not resembles_number(name)]
+        if len(set(inner := [_listed_within(name, listed) for name in names])) == len(names):
+            namings.append(inner)
+    return namings
+
+
+def _listed_within(name: str, listed: Sequence[str]) -> str:
+    """The longest listed name that makes up whole words of this one, as in salmon_WT_1 or WT_1_S3_L001."""
+    return max(
+        (own for own in listed if own and f"_{name_key(own)}_" in f"_{name_key(name)}_"), key=len, default=name
+    )

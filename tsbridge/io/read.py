@@ -103,9 +103,8 @@ def read(
     if only_listed and samples is None:
         raise TsbridgeError("only_listed needs a table of samples (samples=, --samples).")
     others = [_path(file) for file in (samples, genes, tx2gene) if isinstance(file, str | PathLike)]
-    paths = [
-        file for item in ([path] if isinstance(path, str | PathLike) else path) for file in _files(item, others)
-    ]
+    items = [path] if isinstance(path, str | PathLike) else path
+    paths = [file for item in items for file in _files(item, others, transcripts=tx2gene is not None)]
     if not paths:
         raise TsbridgeError("There is no file to read.")
     where = paths[0].name if len(paths) == 1 else f"the {len(paths)} files"
@@ -152,10 +151,11 @@ def _path(file: File) -> Path:
     return path
 
 
-def _files(item: File, others: Sequence[Path]) -> list[Path]:
+def _files(item: File, others: Sequence[Path], *, transcripts: bool) -> list[Path]:
     matches = [] if Path(item).exists() else sorted(glob.glob(str(Path(item).expanduser())))  # noqa: PTH207
     paths = list(map(_path, matches or [str(Path(item))]))
-    return [file for x in paths for file in (files_in(x, others) if x.is_dir() and not is_zarr(x) else [x])]
+    found = (files_in(x, others, transcripts=transcripts) if x.is_dir() and not is_zarr(x) else [x] for x in paths)
+    return [file for files in found for file in files]
 
 
 def _samples(source: File | pd.DataFrame, used: list[str], decimal: str | None, only_listed: bool) -> Samples:

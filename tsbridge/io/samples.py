@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from itertools import islice
 from typing import Self
 
@@ -165,6 +166,7 @@ class Samples:
                 )
 
 
+@lru_cache(1 << 16)
 def name_key(name: str) -> str:
     """Equal for names that differ in case, or as R's `make.names`, a spreadsheet or a BAM path makes them."""
     name = bam_name(_ALIGNERS_ENDING.sub("", name)).casefold()

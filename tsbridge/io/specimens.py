@@ -16,7 +16,7 @@ from .tables.cells import fold
 from .tables.columns import REPEAT
 
 MAX_UNLINKED_GENES = 20
-"""So few are tested one by one and never normalised together, so it does not matter which share a sample."""
+"""So few are tested one by one, so it does not matter which share a sample. `normalize` keeps them apart."""
 _SLACK = 1.5
 """A column that makes so many times the samples that the rows need describes rows, and not samples."""
 

@@ -15,7 +15,7 @@ from tsbridge._errors import TsbridgeError, listing, warn
 from tsbridge._types import Floats, Ints
 
 from .assemble import assemble, constant_within, declare_source
-from .tables.cells import MISSING, typed
+from .tables.cells import MISSING, fold, typed
 from .tables.header import find_table, frame_table, open_table
 
 # As written; without what GENCODE adds after a bar; and without a version.
@@ -60,6 +60,13 @@ def fill_lengths(lengths: Floats, usual: Floats) -> Floats:
     return lengths
 
 
+def _names_genes(column: str, cells: pd.Series) -> tuple[bool, bool, bool]:
+    """The best is a gene's identifier, then its name. Row numbers are the worst."""
+    name, first = fold(column), pd.to_numeric(cells[:200], errors="coerce")
+    is_gene = "gene" in name and not re.search("type|desc|length|start|end$", name)
+    return is_gene and "id" in name, is_gene, not (first.diff()[1:] == 1).all()
+
+
 @dataclass(frozen=True)
 class TranscriptMap:
     table: pd.DataFrame
@@ -75,7 +82,7 @@ class TranscriptMap:
         return cls(frame_table(frame, "tx2gene").read_text(), "tx2gene")
 
     def genes_of(self, transcripts: pd.Index, where: str) -> Genes:
-        """The column that has most of the transcripts is theirs, and the first other one the genes'."""
+        """The column that has most of the transcripts is theirs."""
         table, best = self.table, (0, "", transcripts, transcripts[:0])
         for spell in _SPELLINGS:
             ours = transcripts.map(spell)
@@ -93,7 +100,7 @@ class TranscriptMap:
                 f"{listing(transcripts[~ours.isin(theirs)][:2])}. Its first row is {listing(table.iloc[0])}."
             )
         has_header = not ours.isin([_SPELLINGS[2](column), column]).any() and "gene" in "".join(table).casefold()
-        gene = next((name for name in others if has_header and "gene" in name.casefold()), others[0])
+        gene = max(others, key=lambda name: _names_genes(name if has_header else "", rows[name]))
         table = table[others].set_axis(theirs)[theirs.isin(ours) & ~table[gene].isin(MISSING).to_numpy()]
         table = table[~pd.MultiIndex.from_arrays([table.index, table[gene]]).duplicated()]
         if table.index.has_duplicates:

@@ -6,10 +6,11 @@ from typing import Any, Literal
 import numpy as np
 from anndata import AnnData
 
+from tsbridge._adata.declare import leave_out
 from tsbridge._adata.derived import derive, make_writable, same_values
 from tsbridge._adata.expression import LOW_EXPRESSION, get_matrix
 from tsbridge._adata.normalization import plan_normalization
-from tsbridge._adata.normalization.plan import Options, Plan, describe_samples, holds_result, is_partial, log_scale
+from tsbridge._adata.normalization.plan import Options, Plan, describe_samples, holds_result, is_joined, log_scale
 from tsbridge._adata.normalization.scale import read_scale
 from tsbridge._adata.options import copy_of
 from tsbridge._adata.outliers import outlying_samples
@@ -141,7 +142,7 @@ def _remembered(earlier: Record) -> dict[str, Any]:
 
 def _is_current(adata: AnnData, earlier: Record) -> bool:
     """Factors that were learned from all genes are better than any that a subset of them could give."""
-    if is_partial(earlier):
+    if is_joined(adata, earlier):
         return False
     if "samples" not in earlier or adata.n_vars < earlier.get("n_vars", 0):
         return True
@@ -160,6 +161,7 @@ def _normalize(adata: AnnData, earlier: Record, options: Options, layer: str | N
     record = _apply(adata, earlier, plan, layer, n_jobs) | {"options": json.dumps(options)}
     update_record(adata, "scale", record)
     logging.getLogger("tsbridge").info("normalize: %s", record["summary"])
+    leave_out(adata, adata.obs_names[~reading.tally.has_values])
     outliers = outlying_samples(adata)
     update_record(adata, "scale", record | {"outliers": outliers or None})
     if new := [name for name in outliers if name not in np.atleast_1d(earlier.get("outliers", ""))]:
@@ -176,7 +178,7 @@ def _apply(adata: AnnData, earlier: Record, plan: Plan, layer: str | None, n_job
     source = get_matrix(adata, layer)
     weights = None if plan.weigh is None else derive(source, plan.weigh, n_jobs, plan.gene_factors)
     if plan.changes_values:
-        adata.X = derive(source, log_scale(record, plan.obs), n_jobs, plan.gene_factors)
+        adata.X = derive(source, log_scale(record, adata.obs[[]].assign(**plan.obs)), n_jobs, plan.gene_factors)
         record["layer"] = layer or _keep(adata, record["scale"].replace("as_is", "unnormalized"), source)
     elif layer is not None:
         adata.X = source.copy()

@@ -123,9 +123,10 @@ def _cause_of_drift(values: Floats, drift: Floats, noise: Floats, *, panel: bool
     return "loading" if alike or np.mean(follows < 0) > 0.05 else "unclear"
 
 
-def median_is_safe(values: Floats, cell: Ints, subject: Ints | None) -> bool:
-    """Whether a panel of reads needs, or at least bears, a correction such as TMM."""
-    if judge_loading(values, cell, subject, panel=True, unlogged=True).verdict in ("loading", "unclear"):
+def median_is_safe(values: Floats, cell: Ints, subject: Ints | None, *, panel: bool) -> bool:
+    """Whether values that may be reads need, or at least bear, a correction such as TMM."""
+    verdict = judge_loading(values, cell, subject, panel=panel, unlogged=True).verdict
+    if verdict != "even" and not (panel and verdict == "biology"):
         return True
     return bool(np.std(np.bincount(cell, median_shifts(values)) / np.bincount(cell)) < 0.1)
 

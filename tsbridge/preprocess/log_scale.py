@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tsbridge._types import Floats
+from tsbridge._types import Bools, Floats
 
 PRIOR_COUNT = 2
 
@@ -37,10 +37,14 @@ class LogScale:
     """Values this low say only "too low to measure", so no factor moves them."""
     mean_library: float | None = None
     """For edgeR's log-CPM. Without it, counts get voom's."""
+    blank: Bools | None = None
+    """Samples whose zeros mean that nothing was measured."""
 
     def __call__(self, values: Floats, gene_factors: Floats | None = None) -> Floats:
         if len(self.missing):
             values = np.where(np.isin(values, self.missing), np.nan, values)
+        if self.blank is not None:
+            values = np.where(self.blank[:, None], np.nan, values)
         if self.scale == "counts":
             libraries = self.factors if gene_factors is None else self.factors * gene_factors
             if self.mean_library is None:

@@ -1,6 +1,6 @@
 """What a table's values show of their own kind: counts, intensities, logarithms or cycles."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal, Self
 
@@ -14,6 +14,8 @@ from .quantiles import row_medians
 
 LARGEST_PANEL = 200
 """Up to this many analytes were chosen by someone, so most of them may truly move."""
+LARGEST_BEAD_PANEL = 65
+"""Immunoassays give whole numbers too. More of them than this are reads, whose depth differs."""
 HIGHEST_LOG = 100
 _MOST_GENES, _MOST_VALUES = 4000, 1_000_000
 
@@ -215,6 +217,11 @@ class Tally:
     @property
     def has_values(self) -> Bools:
         return self.lowest <= self.highest
+
+    def without(self, samples: Bools) -> Self:
+        """As if they had no values."""
+        lowest, highest = np.where(samples, np.inf, self.lowest), np.where(samples, -np.inf, self.highest)
+        return replace(self, lowest=lowest, highest=highest)
 
     @classmethod
     def of(cls, genes: GeneBlocks, missing: Floats) -> Self:

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from anndata import AnnData
 
+from tsbridge._adata.record import read_record
 from tsbridge._blocks import GeneBlocks
 from tsbridge._errors import TsbridgeError
 
@@ -22,7 +23,14 @@ def plan_normalization(adata: AnnData, genes: GeneBlocks, reading: Reading, opti
         raise TsbridgeError(f"voom weights are for counts, and these values are treated as {reading.scale!r}.")
     else:
         plan = plan_intensities(adata, genes, reading, factors, options)
+    if read_record(adata, "source").get("unlinked") and (plan.obs or plan.gene_factors is not None):
+        raise TsbridgeError(
+            "The table does not say which of its rows are from one sample, so samples cannot be normalised. "
+            "Add a column called 'sample', or pass scale='linear' (--scale linear) to take each analyte by itself."
+        )
     record = {**plan.record, "samples": describe_samples(adata), "n_vars": adata.n_vars}
+    if reading.blank.any():
+        record["blank"] = list(adata.obs_names[reading.blank])
     if len(reading.missing):
         record["missing"] = reading.missing
         record["summary"] += f"; {' and '.join(f'{code:g}' for code in reading.missing)} read as not measured"

@@ -30,11 +30,12 @@ def plan_counts(
         raise TsbridgeError(
             "between= is not for counts, which get TMM factors. For intensities, pass scale='linear'."
         )
-    if len(reading.missing):
+    if len(reading.missing) or reading.blank.any():
         counts = genes.read()[0]
-        genes = GeneBlocks.of(np.where(np.isin(counts, reading.missing), np.nan, counts), n_jobs=genes.n_jobs)
-    design = count_design(adata)
+        absent = np.isin(counts, reading.missing) | reading.blank[:, None]
+        genes = GeneBlocks.of(np.where(absent, np.nan, counts), n_jobs=genes.n_jobs)
     present = reading.tally.has_values
+    design = count_design(adata, present)
     _require_reads(adata.obs_names[present], reading.tally.total[present])
     kept = expressed(_of_samples(genes, present), reading.tally.total[present], design.smallest_cell)
     if not kept.any():

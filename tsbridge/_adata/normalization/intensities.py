@@ -8,11 +8,11 @@ from anndata import AnnData
 
 from tsbridge._adata.replicates import replicate_cells
 from tsbridge._blocks import GeneBlocks
-from tsbridge._errors import TsbridgeError, listing
+from tsbridge._errors import TsbridgeError
 from tsbridge._types import Floats, Matrix
 from tsbridge.preprocess.loading import judge_loading, median_shifts, quantile_normalized
 from tsbridge.preprocess.log_scale import LogScale
-from tsbridge.preprocess.scale import HIGHEST_LOG, LARGEST_PANEL
+from tsbridge.preprocess.scale import HIGHEST_LOG, LARGEST_BEAD_PANEL, LARGEST_PANEL
 
 from .plan import Options, Plan, log_scale
 from .scale import Reading
@@ -23,7 +23,7 @@ def plan_intensities(
     adata: AnnData, genes: GeneBlocks, reading: Reading, factors: Factors | None, options: Options
 ) -> Plan:
     record = {name: value for name, value in _logarithm(adata, reading).items() if value is not None}
-    plain = log_scale({**record, "missing": reading.missing}, {})
+    plain = log_scale({**record, "missing": reading.missing}, adata.obs)
     between = options.get("between", None if reading.stated and reading.scale == "as_is" else "auto")
 
     if reading.scale != "linear" and (highest := reading.tally.highest.max()) > HIGHEST_LOG:
@@ -66,8 +66,6 @@ def _logarithm(adata: AnnData, reading: Reading) -> dict[str, Any]:
     least = float(tally.least_positive.min())
     if np.isinf(least):
         raise TsbridgeError("scale='linear' takes logarithms, and no value is above 0.")
-    if adata.n_vars > LARGEST_PANEL and (empty := (tally.highest == 0) & (tally.lowest == 0)).any():
-        raise TsbridgeError(f"Sample {listing(adata.obs_names[empty])} has only zeros. Remove it first.")
     record = {"scale": "linear", "offset": 0.0, "floor": 0.0, "summary": "unlogged values, log2"}
     if reading.per_million and not len(reading.missing):
         return record | {"offset": 1.0, "summary": "values per million, log2(x + 1)"}
@@ -93,7 +91,8 @@ def _loading(adata: AnnData, reading: Reading, plain: LogScale, between: str) ->
             logs = logs[:, clear][:, level >= np.median(level)]
     if between == "median":
         return median_shifts(logs)
-    panel = adata.n_vars <= LARGEST_PANEL
+    reads = reading.evidence.whole and reading.evidence.counted
+    panel = adata.n_vars <= (LARGEST_BEAD_PANEL if reads else LARGEST_PANEL)
     loading = judge_loading(logs, *replicate_cells(adata), panel=panel, unlogged=reading.scale == "linear")
     if loading.verdict == "unclear":
         raise TsbridgeError(

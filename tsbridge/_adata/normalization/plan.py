@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -40,18 +40,17 @@ class Plan:
         return self.record["scale"] != "as_is" or not untouched
 
 
-def log_scale(record: Mapping[str, Any], obs: pd.DataFrame | Mapping[str, Floats]) -> LogScale:
+def log_scale(record: Mapping[str, Any], obs: pd.DataFrame) -> LogScale:
     """The function that a record stands for."""
-    missing = np.atleast_1d(record.get("missing", []))
+    factors = np.asarray(obs["norm_factor"] if record.get("between") in ("median", "own") else [1.0])[:, None]
+    blank = obs.index.isin(np.atleast_1d(record["blank"])) if "blank" in record else None
+    logs = LogScale(record["scale"], factors, np.atleast_1d(record.get("missing", [])), blank=blank)
     if record["scale"] == "counts":
         libraries = np.asarray(obs["library_size"] * obs["norm_factor"], dtype=np.float64)[:, None]
-        return LogScale(
-            "counts", libraries, missing, mean_library=None if record["voom"] else record["mean_library"]
-        )
-    factors = np.asarray(obs["norm_factor"] if record.get("between") in ("median", "own") else [1.0])[:, None]
+        return replace(logs, factors=libraries, mean_library=None if record["voom"] else record["mean_library"])
     if record["scale"] == "linear":
-        return LogScale("linear", factors, missing, record["offset"], record["floor"])
-    return LogScale(record["scale"], factors, missing, floor=record.get("floor", -np.inf))
+        return replace(logs, offset=record["offset"], floor=record["floor"])
+    return replace(logs, floor=record.get("floor", -np.inf))
 
 
 def holds_result(adata: AnnData, earlier: Mapping[str, Any]) -> bool:
@@ -68,13 +67,16 @@ def holds_result(adata: AnnData, earlier: Mapping[str, Any]) -> bool:
     except KeyError:
         pass
     # Concatenation keeps only what the studies' records share. Each sample is then still in its input's order.
-    return is_partial(earlier) and not np.array_equal(now, before[0]) and _same_order(now, before[0], earlier)
+    return (
+        is_joined(adata, earlier) and not np.array_equal(now, before[0]) and _same_order(now, before[0], earlier)
+    )
 
 
-def is_partial(record: Mapping[str, Any]) -> bool:
+def is_joined(adata: AnnData, record: Mapping[str, Any]) -> bool:
+    """Whether the record is of only some of the samples, or is what several studies' records had in common."""
     needed = {"counts": {"voom", "mean_library", "samples"}, "linear": {"offset", "floor"}}
     keys = needed.get(record.get("scale", ""), set()) | {"scale"} | ({"samples"} if "options" in record else set())
-    return not keys <= set(record)
+    return not keys <= set(record) or adata.n_obs > int(record.get("samples", str(adata.n_obs)).split()[0])
 
 
 def _same_order(now: Floats, before: Floats, record: Mapping[str, Any]) -> bool:
@@ -87,7 +89,7 @@ def _same_order(now: Floats, before: Floats, record: Mapping[str, Any]) -> bool:
 def describe_samples(adata: AnnData) -> str:
     """What the filter, the factors and the weights depend on, beside the values."""
     design = read_record(adata, "design")
-    names = [str(name) for role in sorted(design) for name in np.atleast_1d(design[role])]
+    names = [str(name) for role in sorted(set(design) - {"empty"}) for name in np.atleast_1d(design[role])]
     rows = sorted(zip(adata.obs_names, replicate_cells(adata)[0].tolist(), strict=True))
     digest = hashlib.sha256(repr(rows).encode()).hexdigest()[:12]
     return ", ".join([f"{adata.n_obs} samples", *names, digest])

@@ -11,7 +11,7 @@ from tsbridge._adata.record import read_record
 from tsbridge._adata.replicates import replicate_cells
 from tsbridge._blocks import GeneBlocks
 from tsbridge._errors import TsbridgeError, listing
-from tsbridge._types import Floats
+from tsbridge._types import Bools, Floats
 from tsbridge.preprocess.loading import median_is_safe
 from tsbridge.preprocess.scale import LARGEST_PANEL, Evidence, Tally, spread_genes
 
@@ -19,6 +19,11 @@ from .size_factors import stored_factors
 
 _CODES_FOR_MISSING = (-99, -999, -9999)
 _REFERENCE_GENES = r"(?i)(?:ACTB|GAPDH|B2M|RPLP0|PPIA|(?:RNA?)?18S\w*)$"
+_NOT_AMPLIFIED = (
+    r"(?i)(?:sp\||[OPQ]\d[A-Z\d]{3}\d\b|A0A\w{7}|HMDB\d|protein|prot[\W_]?\d|peptide|metabolite|lipid)"
+)
+"""Names from mass spectrometry, such as UniProt's."""
+_MICRO_RNA = r"(?i)(?:[a-z]{3}-)?(?:mir|let)[-_]?\d"
 _LARGEST_QPCR_PLATE = 96
 
 
@@ -34,6 +39,8 @@ class Reading:
     """Evenly spaced genes, with NaN for what is `missing`."""
     evidence: Evidence
     tally: Tally
+    blank: Bools
+    """Samples that hold only zeros, and count as having no values."""
 
     @property
     def per_million(self) -> bool:
@@ -67,7 +74,13 @@ def read_scale(
         missing = np.append(missing, found)
         sample = np.where(np.isin(sample, missing), np.nan, sample)
         evidence, tally = Evidence.of(sample), Tally.of(genes, missing)
-    return Reading(str(scale), stated, source, missing, sample, evidence, tally)
+    # Every analyte of a panel may be below detection, and every change from a baseline is 0 at the baseline.
+    blank = (tally.lowest == 0) & (tally.highest == 0)
+    blank &= tally.highest.max() > 0 and (
+        scale == "counts" or (scale == "linear" and adata.n_vars > LARGEST_PANEL)
+    )
+    sample = np.where(blank[:, None], np.nan, sample)
+    return Reading(str(scale), stated, source, missing, sample, evidence, tally.without(blank), blank)
 
 
 def _given_missing(missing: object) -> Floats:
@@ -88,8 +101,8 @@ def _require_finite(adata: AnnData, tally: Tally) -> None:
 def _per_million(tally: Tally) -> bool:
     return bool(
         tally.lowest.min() >= 0
-        and tally.has_values.any()
-        and np.allclose(tally.total[tally.has_values], 1e6, rtol=0.02)
+        and tally.highest.max() > 0
+        and np.allclose(tally.total[tally.highest > 0], 1e6, rtol=0.02)
     )
 
 
@@ -135,9 +148,13 @@ def _are_counts(adata: AnnData, sample: Floats, evidence: Evidence, tally: Tally
     """In doubt they are not: logarithms that are corrected for loading serve for large counts too."""
     if not evidence.counted or evidence.zeros_are_gaps or (_per_million(tally) and not evidence.whole):
         return False
-    if adata.n_vars <= LARGEST_PANEL:
+    panel, mostly_faint = adata.n_vars <= LARGEST_PANEL, np.mean(evidence.values == 0) > 0.2
+    if panel and not (evidence.whole and evidence.low_zeros):
+        return False
+    if not mostly_faint and (panel or not evidence.low_zeros):  # they may be rounded intensities
         logs = np.log2(np.where(sample > 0, sample, np.nan))
-        return evidence.whole and evidence.low_zeros and median_is_safe(logs, *replicate_cells(adata))
+        if not median_is_safe(logs, *replicate_cells(adata), panel=panel):
+            return False
     depth_differs = tally.total.max() > 1.2 * tally.total[tally.has_values].min()
     return bool(depth_differs or np.quantile(evidence.level, 0.05) < 100)
 
@@ -151,11 +168,12 @@ def _are_cycles(adata: AnnData, sample: Floats, evidence: Evidence) -> bool:
     references = sample[(sample > 0) & (every_gene and adata.var_names.str.match(_REFERENCE_GENES))]
     # The usual reference genes are among the most abundant.
     rank = np.mean(evidence.seen < np.median(references)) if references.size else 0.5
-    if fainter < -3 or rank > 0.75:
+    if fainter < -3 or rank > 0.75 or np.mean(adata.var_names[:200].str.match(_NOT_AMPLIFIED)) > 0.5:
         return False
     if evidence.ceiling or (rank < 0.25 and fainter > 2):
         return True
     typical_of_qpcr = adata.n_vars <= _LARGEST_QPCR_PLATE or np.quantile(evidence.level, 0.75) > 30
+    typical_of_qpcr |= np.mean(adata.var_names[:200].str.match(_MICRO_RNA)) > 0.5  # cards of 384 assays or more
     # Among thousands of proteins, those that rise are enough to make a weak correlation significant.
     if fainter > max(3.5, 0.45 * np.sqrt(len(evidence.level))) or rank < 0.25 or typical_of_qpcr:
         low, high = np.quantile(evidence.seen, [0.01, 0.99])

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
+from tsbridge._adata.record import update_record
 from tsbridge._errors import TsbridgeError, listing
 from tsbridge._types import Floats
 from tsbridge.io.assemble import assemble, constant_within
@@ -86,6 +87,8 @@ def _is_measured(column: pd.Series, rows: Rows) -> bool:
     whole = not (distinct % 1).any()
     if whole and (2 * len(distinct) <= len(column) or np.ptp(distinct) < len(distinct)):
         return False
+    if fold(str(column.name)) == "rin" and column.max() <= 10 and np.allclose(distinct, distinct.round(1)):
+        return False
     time, subject = (rows.labels.get(rows.roles.get(role)) for role in ("time", "subject"))
     if time is not None and not time.is_unique and column.groupby(time).nunique().max() == 1:
         return False
@@ -151,4 +154,7 @@ def pivot(values: Floats, rows: Rows) -> AnnData:
     obs = constant_within(labels, specimen)
     var = constant_within(labels.drop(columns=list(obs)), columns)
     obs = typed(obs).set_axis(_sample_names(obs, key, rows.sample or (None if key[-1] in rows.known else key[-1])))
-    return assemble(matrix, obs, typed(var, gaps=False).set_axis(genes), where)
+    adata = assemble(matrix, obs, typed(var, gaps=False).set_axis(genes), where)
+    if len(genes) > 1 and specimen.max() > codes(labels, key).max():  # replicates were dealt out in order
+        update_record(adata, "source", {"unlinked": True})
+    return adata

@@ -46,6 +46,8 @@ def _samples(table: Table, quantity: str) -> dict[int, str]:
     """R writes the spaces as full stops. A reporter channel may have a total, besides one column an experiment."""
     pattern = re.compile(re.sub(r"\W", r"[\\W_]", quantity) + r"[ ._](?!peptides$)(.+)", re.I)
     names = {at: match[1] for at, name in enumerate(table.header) if (match := pattern.fullmatch(name))}
+    known = set(names.values())  # SILAC has each label's share of a sample beside the total
+    names = {at: name for at, name in names.items() if not (re.match(r"[LMH][ .]", name) and name[2:] in known)}
     by_experiment = {at: name for at, name in names.items() if not name.isdigit()}
     return by_experiment if by_experiment and quantity.startswith("Reporter") else names
 

@@ -22,13 +22,8 @@ _MOST_UNLISTED_KEPT = 50
 
 def read_table(table: Table, request: Request) -> AnnData:
     """Unless it turns out to have its samples down the side."""
-    header, preview, samples, design, gene = (
-        table.header,
-        table.preview,
-        request.samples,
-        request.design,
-        request.gene,
-    )
+    header, preview = table.header, table.preview
+    samples, design, gene = request.samples, request.design, request.gene
     listed = set(np.flatnonzero(samples.lists(header)).tolist()) if samples else set()
     listed -= {at for at in listed if not header[at]}
     if not listed and (request.value or request.sample_column or _has_samples_in_rows(table, samples, design)):
@@ -111,20 +106,25 @@ def _counts(cells: Sequence[str]) -> bool:
     return any(cells == [str(row + first) for row in range(len(cells))] for first in (0, 1))
 
 
+def _are_fractions(cells: Sequence[str]) -> bool:
+    return all(map(resembles_number, cells)) and not all(map(str.isdigit, cells))
+
+
 def _gene_column(table: Table, labelled: Sequence[int]) -> int:
     preview = table.preview
     if not labelled:
         raise TsbridgeError(f"{table.name} has no column of gene names.")
-    if labelled[0] == 0 and any(preview[0]) and (table.header[0] or not _counts(preview[0])):
-        return 0
     usual = usual_column(table.header, GENE, taken=set(range(len(table.header))) - set(labelled))
+    measured = usual and not _names_genes(table.header[0]) and _are_fractions(preview[0])  # m/z, say
+    if labelled[0] == 0 and any(preview[0]) and (table.header[0] or not _counts(preview[0])) and not measured:
+        return 0
     return next((at for at in labelled if any(preview[at])), labelled[0]) if usual is None else usual
 
 
 def _require_gene_names(table: Table, gene: int) -> None:
     """In a table of numbers alone, the first sample would be lost as names."""
     name, cells = table.header[gene], table.preview[gene]
-    if not _names_genes(name) and all(map(resembles_number, cells)) and not all(map(str.isdigit, cells)):
+    if not _names_genes(name) and _are_fractions(cells):
         raise TsbridgeError(
             f"{table.name} seems to have no gene names: column {name!r} holds {listing(cells[:3])}. "
             f"Add a column of names or, if these are names, pass gene={name!r}."

@@ -62,7 +62,7 @@ def parse(
                 yield Block([table[turn] for turn in range(len(labelled))], values, line + np.arange(n_lines))
         except _RaggedError as error:
             row, count = error.args
-            number = line + block.count("\n", 0, max(f"\n{block}".find(f"\n{row}"), 0))
+            number = line + block.count("\n", 0, max(f"\n{block}".find(f"\n{row.rstrip(chr(10))}\n"), 0))
             cause = f"the header has {dialect.needed:,} fields, and this line {count:,}. Is the file cut short, "
             cause = (
                 "a quotation mark is never closed." if "\n" in row else f"{cause}or is there a note in the table?"
