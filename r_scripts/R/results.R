@@ -65,6 +65,10 @@ gene_results <- function(x, record, group) {
     results <- results[groups %in% group]
     groups <- groups[groups %in% group]
   }
+  if ("pval_any" %in% names(results[[1]])) {
+    compared <- if (length(first[["groups"]]) == 1) first[["groups"]] else "each group"
+    results[[1]]$contrast <- factor(paste(compared, "minus", record[["params"]][["reference"]]))
+  }
   ours <- c("low_expression", unlist(lapply(stored(x)[result_keys(x)], `[[`, "var")), names(results[[1]]))
   annotation <- Filter(function(column) is.atomic(column) && is.null(dim(column)), genes[!names(genes) %in% ours])
   labels <- gene_names(x)

@@ -76,6 +76,7 @@ def test_run_writes_what_the_python_calls_give(cli):
         np.testing.assert_allclose(tsb.get.results(tsb.read("out/results.rds"), key)["pval"], expected)
     significant = (tsb.get.results(adata, "quadratic", "act")["pattern"] != "FLAT").sum()
     assert f"100 genes tested, {significant} significant" in printed.out
+    assert set(pd.read_table("out/compare_groups.tsv")["contrast"]) == {"act minus ctr"}
     assert "diff_act_24" in pd.read_csv("out/compare_groups.tsv", sep="\t")
     assert "0, 1, 2, 4, 8, 24 h" in printed.out
     assert {"results.xlsx", "results.h5ad", "report.html"} < visible()

@@ -16,6 +16,7 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
+from tsbridge._catalogue import direction, method_named
 from tsbridge._errors import StaleResultError, TsbridgeError, listing, warn
 from tsbridge._version import __version__
 
@@ -200,6 +201,9 @@ def result_table(adata: AnnData, key: str, group: str | None = None, *, allow_st
     if "contrasts" in (first := stored.runs[0]).info and first.fit is not None:
         return contrast_table(first.table, first.fit, first.info, group)
     runs = stored.pick(group)
+    if method_named(stored.method).has_differences and record["format_version"] > 1:
+        words = direction(_names(first.info, "groups"), stored.params["reference"])
+        return first.table.assign(contrast=pd.Categorical([words]).repeat(adata.n_vars))
     if group is not None or runs[0].group is None:
         return runs[0].table.copy()
     stacked = pd.concat([run.table for run in runs])

@@ -6,9 +6,9 @@ scientific library, so that --help stays instant.
 
 from importlib import import_module
 
-from ._method import Method, Result
+from ._method import Method, Result, direction
 
-__all__ = ["CHOICES", "CURVE_METHODS", "METHODS", "Method", "Result", "method_named", "position"]
+__all__ = ["CHOICES", "CURVE_METHODS", "METHODS", "Method", "Result", "direction", "method_named", "position"]
 
 _NAMES = (
     "loocv",

@@ -1,6 +1,6 @@
 """The form of a method's declaration."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -44,6 +44,10 @@ def counting(word: str) -> Callable[[Result], list[str]]:
 
 def showing(*names: str) -> Callable[[Result], dict[str, str]]:
     return lambda _: {name: name.replace("_", " ") for name in names}
+
+
+def direction(groups: Sequence[str], reference: str) -> str:
+    return f"{groups[0] if len(groups) == 1 else 'each group'} minus {reference}"
 
 
 def of_size(result: Result) -> str:

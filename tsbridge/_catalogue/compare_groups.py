@@ -1,9 +1,8 @@
-from ._method import Method, Result, showing
+from ._method import Method, Result, direction, showing
 
 
 def _direction(result: Result) -> str:
-    groups = result.listed("groups")
-    return f"{groups[0] if len(groups) == 1 else 'each group'} minus {result.params['reference']}"
+    return direction(result.listed("groups"), result.params["reference"])
 
 
 def _sentence(result: Result) -> str:

@@ -21,6 +21,7 @@ def results(adata: AnnData, key: str, group: str | None = None, *, allow_stale: 
     Returns
     -------
     One row for each gene, in the order of ``.var``. Contrasts have a row for each gene and comparison.
+    For them and for ``"compare_groups"``, ``contrast`` names the direction, such as "treated minus control".
     Results that are not about single genes, such as ``"enrich"``, come as their own table.
     """
     return result_table(adata, key, group, allow_stale=allow_stale)

@@ -6,6 +6,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from tsbridge._adata.gene_names import find_genes
+from tsbridge._catalogue import direction
 
 from ._canvas import gene_panels, plain
 from ._palette import GREY, group_colours
@@ -59,5 +60,5 @@ def differences(
             margins = [diff[at] - lower[at], upper[at] - diff[at]]
             panel.errorbar(beside, diff[at], margins, color=colours.get(group, GREY), marker="o", markersize=4)
 
-    ylabel = plain(f"{groups[0] if len(groups) == 1 else 'group'} minus {stored.params['reference']}")
+    ylabel = plain(direction(list(groups), stored.params["reference"]))
     return gene_panels(genes, draw, colours, ylabel, axis, ncols, ax)

@@ -31,6 +31,7 @@ test_that("a SummarizedExperiment gains results and keeps all that it had", {
   expect_identical(names(lean)[1:3], c("symbol", "pval", "padj"))
   expect_identical(ts_results(fit[3:2, ], "quadratic", "lean", sort.by = "none"), lean[3:2, ])
   expect_identical(nrow(ts_results(fit, "compare_groups", number = 4)), 4L)
+  expect_identical(levels(ts_results(fit, "compare_groups")$contrast), "fat minus lean")
   expect_error(ts_results(fit), "Name a result")
   expect_error(ts_results(fit, "anova"), "no result 'anova'.*'quadratic'")
   expect_error(ts_results(fit, "quadratic", "thin"), "no result for group 'thin'")
