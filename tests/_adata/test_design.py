@@ -8,7 +8,7 @@ from anndata import AnnData
 import tsbridge as tsb
 from tests.helpers import analysed
 from tsbridge._adata.courses import read_courses
-from tsbridge._adata.design import read_design, reference_group
+from tsbridge._adata.design import group_labels, read_design
 from tsbridge.report._study import describe_design
 
 
@@ -203,7 +203,7 @@ def test_the_reference_comes_first_and_stays_first(labels, order, tmp_path):
     adata[::-1].copy().write_h5ad(tmp_path / "a.h5ad")
     for data in (adata, tsb.read(tmp_path / "a.h5ad")):
         assert [course.group for course in read_courses(data)] == order.split()
-        assert reference_group(data.obs, read_design(data)) == order.split()[0]
+        assert group_labels(data.obs, read_design(data))[0] == order.split()[0]
 
 
 @pytest.mark.parametrize("name", ["fission", "flu_mouse_lung", "potato_abiotic"])

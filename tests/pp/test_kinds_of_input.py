@@ -154,12 +154,13 @@ def test_two_readings_are_both_named(design, table, message):
 
 
 @pytest.mark.parametrize("logged", [False, True])
-def test_single_cells_are_refused(logged):
+@pytest.mark.parametrize(("n_cells", "level"), [(600, -2.5), (200, -2), (300, -0.5)])
+def test_single_cells_are_refused(logged, n_cells, level):
     rng = np.random.default_rng(0)
-    cells = rng.poisson(2 ** rng.normal(-2.5, 1.5, 500), (600, 500))
+    cells = rng.poisson(2 ** rng.normal(level, 1.5, 500), (n_cells, 500))
     values = np.log1p(per_million(cells) / 100) if logged else cells
     with pytest.raises(tsb.TsbridgeError, match="pseudobulk"):
-        tsb.pp.normalize(make_adata(values, np.arange(600) % 4))
+        tsb.pp.normalize(make_adata(values, np.arange(n_cells) % 4))
 
 
 @pytest.mark.parametrize("kind", ["counts", "intensities", "intensities, zeros at random", "CPM"])

@@ -164,11 +164,6 @@ def group_labels(obs: pd.DataFrame, design: Design) -> list[str]:
     return order_groups(column, design.group_order) if len(column) else []
 
 
-def reference_group(obs: pd.DataFrame, design: Design) -> str:
-    """A name that says control; else the first level of a categorical; else the first in the sample table."""
-    return group_labels(obs, design)[0]
-
-
 def design_values(obs: pd.DataFrame, design: Design, others: Sequence[str] = ()) -> pd.DataFrame:
     """All that a test learns from `.obs`, in a form that no file or change of dtype alters."""
     values: dict[str, Any] = {"time": sample_times(obs, design)}

@@ -37,7 +37,6 @@ def outlying_samples(adata: AnnData) -> list[str]:
     if 2 < adata.n_obs <= MOST_SAMPLES and adata.n_vars > FEW_ANALYTES:
         values = compared_values(adata, GeneBlocks.of(adata.X))
         if values.size:
-            outlier |= find_outliers(values, replicate_cells(adata, pool_times=False)[0]) & ~np.isnan(values).all(
-                axis=1
-            )
+            cell = replicate_cells(adata, pool_times=False)[0]
+            outlier |= find_outliers(values, cell) & ~np.isnan(values).all(axis=1)
     return list(adata.obs_names[outlier])

@@ -23,8 +23,8 @@ ROLES = ("time", "subject", "group", "technical")
 
 def given_design(arguments: Mapping[str, Any]) -> dict[str, Any]:
     """The arguments that say something, with those that name several columns as lists."""
-    for name in arguments.keys() - set(ARGUMENTS):
-        raise TsbridgeError(f"There is no option {name!r}.{close_matches(name, ARGUMENTS)}")
+    if unknown := [name for name in arguments if name not in ARGUMENTS]:
+        raise TsbridgeError(f"There is no option {unknown[0]!r}.{close_matches(unknown[0], ARGUMENTS)}")
     design = {name: value for name, value in arguments.items() if value is not None}
     lists = {role: as_names(design.pop(role, None)) for role in COLUMN_LISTS}
     return design | {role: names for role, names in lists.items() if names}

@@ -22,7 +22,7 @@ from .request import Request
 from .samples import name_key
 from .tables import limits
 from .tables.cells import resembles_number
-from .tables.columns import COUNTERS, SAMPLE, SAMPLE_TRAIT, VALUE, named_column
+from .tables.columns import COUNTERS, SAMPLE, SAMPLE_TRAIT, VALUE
 from .tables.header import find_table, open_table
 from .tables.table import Body, Table, labels_of
 from .transcripts import Genes, TranscriptMap, fill_lengths
@@ -55,18 +55,14 @@ def recognise(table: Table, request: Request, n_files: int) -> Quantified | None
     if table.find(*SAMPLE, *SAMPLE_TRAIT[:2]) is not None:
         return None
     for module in (salmon, kallisto, rsem, star, htseq):
-        if (found := module.recognise(table)) and (
-            not request.value or [table.find(request.value)] == found.counts
-        ):
+        found = module.recognise(table)
+        if found and (not request.value or [table.find(request.value)] == found.counts):
             return found
-    value = (
-        named_column(table.header, request.value, "value", table.name) if request.value and n_files > 1 else None
-    )
+    value = table.chosen(request.value, "value", None) if n_files > 1 else None
     value = table.find(*VALUE) if value is None and len(table.header) == 2 else value
     if n_files == 1 or not value or table.find(str(request.design.get("time", "time"))) is not None:
         return None
-    gene = named_column(table.header, request.gene, "gene", table.name) if request.gene else 0
-    return Quantified("table", table, gene, [value], scale=None)
+    return Quantified("table", table, table.chosen(request.gene, "gene", 0), [value], scale=None)
 
 
 def read_per_sample(paths: Sequence[Path], request: Request, transcripts: TranscriptMap | None) -> AnnData:

@@ -50,12 +50,8 @@ class Rows:
         """A gene that has several assays gets each one's name after its own."""
         genes, assays = self.labels[self.gene], self.labels[assay]
         shared = assays.groupby(genes).transform("nunique") > 1
-        return replace(
-            self,
-            labels=self.labels.assign(
-                **{str(self.gene): genes.mask(shared, genes[shared] + "_" + assays[shared])}
-            ),
-        )
+        names = genes.mask(shared, genes[shared] + "_" + assays[shared])
+        return replace(self, labels=self.labels.assign(**{str(self.gene): names}))
 
     def without_traits_of_rows(self) -> Self:
         """A plate, a date or an id may go with the gene or the row, and would cut each sample to pieces."""
@@ -149,9 +145,8 @@ class Rows:
     def _in_order_of_rows(self) -> Ints:
         if self.labels[self.gene].nunique() > MAX_UNLINKED_GENES:
             raise self._unlinked("The order of the rows is no evidence")
-        return codes(
-            pd.DataFrame({"key": codes(self.labels, self.known), "repeat": self._repeat()}), ["key", "repeat"]
-        )
+        repeat = self.labels.groupby(self._with_gene(self.known), sort=False).cumcount()
+        return codes(pd.DataFrame({"key": codes(self.labels, self.known), "repeat": repeat}), ["key", "repeat"])
 
     def _unlinked(self, detail: str) -> TsbridgeError:
         return TsbridgeError(
@@ -175,6 +170,3 @@ class Rows:
         """The least number of samples that can hold the rows, if a sample has one value of each gene."""
         sizes = self.labels.groupby(self._with_gene(key), sort=False).size()
         return int(sizes.groupby(level=list(key)).max().sum() if key else sizes.max())
-
-    def _repeat(self) -> pd.Series:
-        return self.labels.groupby(self._with_gene(self.known), sort=False).cumcount()

@@ -108,9 +108,17 @@ class Evidence:
         """Where values are multiples of one read, each sample's smallest is shared by many genes."""
         if not self.seen.size or self.negative:
             return None
-        least = np.nanmin(self.nonzero, axis=1)
-        tied = np.median((self.nonzero == least[:, None]).sum(axis=1))
-        return float(np.median(least)) if tied >= max(2, 0.002 * len(self.level)) else None
+        shared = np.median(self._at_least.sum(axis=1)) >= max(2, 0.002 * len(self.level))
+        return float(np.median(np.nanmin(self.nonzero, axis=1))) if shared else None
+
+    @cached_property
+    def _at_least(self) -> Bools:
+        return self.nonzero == np.nanmin(self.nonzero, axis=1, keepdims=True)
+
+    @property
+    def single_reads(self) -> float:
+        """The share of values above 0 that are one read: about a half in a cell, and a tenth in bulk."""
+        return 0.0 if self.one_read is None else float(self._at_least.sum() / self.seen.size)
 
     @cached_property
     def _with_zeros(self) -> Bools:

@@ -121,7 +121,8 @@ def _refuse_cells(evidence: Evidence) -> None:
     if n_rows < 100 or evidence.negative:
         return
     zeros = np.mean(evidence.values == 0)
-    if zeros > 0.9 or (zeros > (0.6 if n_rows >= 500 else 0.75) and not evidence.zeros_are_gaps):
+    sparse = zeros > (0.6 if n_rows >= 500 else 0.75) or (zeros > 0.3 and evidence.single_reads > 1 / 3)
+    if zeros > 0.9 or (sparse and not evidence.zeros_are_gaps):
         raise TsbridgeError(
             f"{n_rows:,} rows in which {zeros:.0%} of the values are 0 look like single cells, which are not "
             "replicates. Sum their raw counts with tsb.pp.pseudobulk first. If each row is a sample, pass "

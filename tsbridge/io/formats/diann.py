@@ -8,7 +8,6 @@ from anndata import AnnData
 from tsbridge._errors import TsbridgeError
 from tsbridge.io.request import Request
 from tsbridge.io.tables.cells import could_be_values, fold
-from tsbridge.io.tables.columns import named_column
 from tsbridge.io.tables.table import Table
 
 from .intensities import as_intensities
@@ -18,6 +17,7 @@ _NOTES = (
     *("proteingroup", "proteinids", "proteinnames", "genes", "firstproteindescription", "nsequences"),
     *("nproteotypicsequences", "proteotypic", "precursorcharge"),
 )
+_CONTAMINANT = "cRAP-|Cont_|CON__"
 _RUN = re.compile(r"(\.(raw|d|mzml|wiff|dia))+$", re.I)
 
 
@@ -35,10 +35,6 @@ def read(table: Table, request: Request) -> AnnData | None:
     stems = [_RUN.sub("", PureWindowsPath(file).name) for file in files]
     namings = [stems, files, [PureWindowsPath(file).name for file in files]]
     names = request.listed([naming for naming in namings if len(set(naming)) == len(files)] or [files], table.name)
-    gene = named_column(header, request.gene, "gene", table.name) if request.gene else gene
-    adata = read_matrix(
-        table, [runs[at] for at in names], gene, list(names.values()), set(range(len(header))) - set(runs)
-    )
-    return as_intensities(
-        adata, "DIA-NN", table.name, {"contaminants": adata.var_names.str.match("cRAP-|Cont_|CON__")}
-    )
+    gene, others = table.chosen(request.gene, "gene", gene), set(range(len(header))) - set(runs)
+    adata = read_matrix(table, [runs[at] for at in names], gene, list(names.values()), others)
+    return as_intensities(adata, "DIA-NN", table.name, {"contaminants": adata.var_names.str.match(_CONTAMINANT)})

@@ -16,28 +16,27 @@ from tsbridge.io.samples import Samples, name_key
 from tsbridge.io.specimens import Rows, codes
 from tsbridge.io.tables import limits
 from tsbridge.io.tables.cells import could_be_values, fold, mostly_numbers, numbered, typed
-from tsbridge.io.tables.columns import GENE, SAMPLE, SAMPLE_TRAIT, VALUE, named_column, usual_column
+from tsbridge.io.tables.columns import GENE, SAMPLE, SAMPLE_TRAIT, VALUE
 from tsbridge.io.tables.table import Table
 
 
 def read_by_rows(table: Table, request: Request) -> AnnData:
     samples, design = request.samples, request.design
-    gene, value, sample = request.gene, request.value, request.sample_column
     header, where, preview = table.header, table.name, table.preview
     wanted = set(map(fold, design_columns(design)))
     roles = {at for at, name in enumerate(header) if fold(name) in wanted}
-    sample_at = named_column(header, sample, "sample", where) if sample else _sample_column(table, samples, roles)
+    sample_at = table.chosen(request.sample_column, "sample", _sample_column(table, samples, roles))
     keys = roles | {at for at, name in enumerate(header) if at == sample_at or fold(name) in SAMPLE_TRAIT}
     fractions = {at for at, cells in enumerate(preview) if "." in "".join(cells) and mostly_numbers(cells[:3])}
-    gene_at = named_column(header, gene, "gene", where) if gene else usual_column(header, GENE, keys | fractions)
+    gene_at = table.chosen(request.gene, "gene", table.find(*GENE, taken=keys | fractions))
     numeric = [
         at
         for at, cells in enumerate(preview)
         if header[at] and at not in {*keys, gene_at} and could_be_values(cells)
     ]
-    usual = usual_column(header, VALUE, keys)
+    usual, value = table.find(*VALUE, taken=keys), table.chosen(request.value, "value", None)
     if value is not None:
-        numeric = [named_column(header, value, "value", where)]
+        numeric = [value]
     elif usual is not None and (gene_at is not None or not fractions.intersection(numeric) - {usual}):
         numeric = [usual]
     if gene_at is not None and len(numeric) != 1:
@@ -46,10 +45,8 @@ def read_by_rows(table: Table, request: Request) -> AnnData:
         raise TsbridgeError("gene= and value= must name different columns.")
     body = table.read(numeric)
     name_of = {at: header[at] or f"column_{at + 1}" for at in sorted(keys - {gene_at, *numeric})}
-    sample, gene = (
-        None if sample_at is None else name_of.get(sample_at),
-        None if gene_at is None else header[gene_at],
-    )
+    sample = None if sample_at is None else name_of.get(sample_at)
+    gene = None if gene_at is None else header[gene_at]
     used = [*wanted, *filter(None, (sample, gene))]
     labels = table.named(body.labels[[at for at in body.labels if header[at] or at == sample_at]], used)
     rows = Rows(labels, where, list(dict.fromkeys(name_of.values())), design, sample, gene)
@@ -58,15 +55,14 @@ def read_by_rows(table: Table, request: Request) -> AnnData:
     if len(numeric) == 1 or rows.sample is None or (usual in numeric and not labels[rows.sample].is_unique):
         _refuse_hidden_genes(labels, rows.known, where)
     values = pd.DataFrame(body.values.T, columns=[header[at] for at in numeric], copy=False)
-    return _wide(values if value else _with_namesakes(values, rows, header), rows)
+    return _wide(values if request.value else _with_namesakes(values, rows, header), rows)
 
 
 def _sample_column(table: Table, samples: Samples | None, roles: set[int]) -> int | None:
-    preview = table.preview
+    preview, usual = table.preview, table.find(*SAMPLE, taken=roles)
     if not samples:
-        usual = usual_column(table.header, SAMPLE, roles)
         return 0 if usual is None and not table.header[0] and not mostly_numbers(preview[0]) else usual
-    names, usual = set(map(name_key, samples.possible_names())), usual_column(table.header, SAMPLE, roles)
+    names = set(map(name_key, samples.possible_names()))
     places = (*([] if usual is None else [usual]), *range(len(preview))[:10], len(preview) - 1)
     matches = {at: len(names.intersection(map(name_key, preview[at]))) for at in places}
     return usual if usual is not None and matches[usual] else max(matches, key=matches.__getitem__)

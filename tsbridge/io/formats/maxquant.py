@@ -7,7 +7,6 @@ from anndata import AnnData
 from tsbridge._errors import TsbridgeError, listing
 from tsbridge.io.request import Request
 from tsbridge.io.tables.cells import fold
-from tsbridge.io.tables.columns import named_column
 from tsbridge.io.tables.table import Table
 
 from .intensities import as_intensities
@@ -35,7 +34,7 @@ def read(table: Table, request: Request) -> AnnData | None:
     names = request.listed([list(found[quantity].values()), [table.header[at] for at in places]], table.name)
     flags = {kind: at for kind, (columns, _) in _FLAGS.items() if (at := table.find(*columns)) is not None}
     notes = {at for at in map(table.find, _NOTES) if at is not None}.union(flags.values())
-    gene = named_column(table.header, request.gene, "gene", table.name) if request.gene else ids
+    gene = table.chosen(request.gene, "gene", ids)
     adata = read_matrix(table, [places[at] for at in names], gene, list(names.values()), notes)
     unwanted = {kind: adata.var_names.str.startswith(prefix) for kind, (_, prefix) in _FLAGS.items()}
     unwanted |= {kind: (adata.var.pop(table.header[at]) == "+").to_numpy() for kind, at in flags.items()}

@@ -12,7 +12,6 @@ from tsbridge.io.design import design_columns
 from tsbridge.io.request import Request
 from tsbridge.io.specimens import Rows
 from tsbridge.io.tables.cells import MISSING, fold
-from tsbridge.io.tables.columns import named_column
 from tsbridge.io.tables.table import Table
 
 from .long import pivot
@@ -26,9 +25,8 @@ def read(table: Table, request: Request) -> AnnData | None:
     places = [at for at in map(table.find, ("SampleID", "OlinkID", "Assay", "NPX")) if at is not None]
     if len(places) < 4:
         return None
-    sample, assay, gene = (table.header[at] for at in places[:3])
-    value = named_column(table.header, request.value, "value", table.name) if request.value else places[3]
-    gene = table.header[named_column(table.header, request.gene, "gene", table.name)] if request.gene else gene
+    sample, assay, gene = (table.header[at] for at in (*places[:2], table.chosen(request.gene, "gene", places[2])))
+    value = table.chosen(request.value, "value", places[3])
     decimal = table.decimal or ("," if "," in "".join(table.preview[value]) else ".")  # no NPX reaches 1,000
     body, used = replace(table, decimal=decimal).read([value]), design_columns(request.design)
     labels = table.named(body.labels[[at for at in body.labels if table.header[at]]], used)

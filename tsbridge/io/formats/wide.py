@@ -12,7 +12,7 @@ from tsbridge.io.assemble import assemble
 from tsbridge.io.request import Request
 from tsbridge.io.samples import Samples, bam_name
 from tsbridge.io.tables.cells import could_be_values, fold, mostly_numbers, resembles_number, typed
-from tsbridge.io.tables.columns import COUNTERS, GENE, VALUE, describes_genes, named_column, usual_column
+from tsbridge.io.tables.columns import COUNTERS, GENE, VALUE, describes_genes
 from tsbridge.io.tables.table import Body, Table
 
 from .long import read_by_rows
@@ -33,7 +33,7 @@ def read_table(table: Table, request: Request) -> AnnData:
             f"{table.name} seems to have no header: its first row is {listing(header, 3)}. Add a row of "
             "sample names or, if that is one, call its first column 'gene'."
         )
-    named = None if gene is None else named_column(header, gene, "gene", table.name)
+    named = table.chosen(gene, "gene", None)
     if named is None and not listed and fold(header[-1]) in GENE and not _names_genes(header[0]):
         named = len(header) - 1
     numeric = [
@@ -91,7 +91,7 @@ def _is_sample(name: str, cells: Sequence[str], *, all_listed: bool) -> bool:
 
 
 def _has_samples_in_rows(table: Table, samples: Samples | None, design: Mapping[str, Any]) -> bool:
-    if usual_column(table.header, [*VALUE, "time", fold(str(design.get("time", "time")))]) is not None:
+    if table.find(*VALUE, "time", str(design.get("time", "time"))) is not None:
         return True
     sides = (*table.preview[:3], table.preview[-1])
     return bool(samples and fold(table.header[0]) not in GENE and any(samples.are_in_rows([], x) for x in sides))
@@ -114,7 +114,7 @@ def _gene_column(table: Table, labelled: Sequence[int]) -> int:
     preview = table.preview
     if not labelled:
         raise TsbridgeError(f"{table.name} has no column of gene names.")
-    usual = usual_column(table.header, GENE, taken=set(range(len(table.header))) - set(labelled))
+    usual = table.find(*GENE, taken=set(range(len(table.header))) - set(labelled))
     measured = usual and not _names_genes(table.header[0]) and _are_fractions(preview[0])  # m/z, say
     if labelled[0] == 0 and any(preview[0]) and (table.header[0] or not _counts(preview[0])) and not measured:
         return 0

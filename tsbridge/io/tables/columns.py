@@ -1,6 +1,6 @@
 """What columns are usually called, in the form that `cells.fold` gives."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 from tsbridge._errors import TsbridgeError, listing
 
@@ -42,7 +42,7 @@ def describes_genes(column: str) -> bool:
     return fold(column) in (*GENE, *ANNOTATION)
 
 
-def usual_column(header: Sequence[str], names: Collection[str], taken: Collection[int] = ()) -> int | None:
+def usual_column(header: Sequence[str], names: Iterable[str], taken: Collection[int] = ()) -> int | None:
     """The position of the column with the likeliest of these names."""
     folded = {fold(name): at for at, name in reversed(list(enumerate(header))) if at not in taken}
     return next((folded[name] for name in names if name in folded), None)

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import Self, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -15,10 +15,12 @@ from tsbridge._types import Floats
 
 from . import limits
 from .cells import NotANumberError, clean, decimal_mark, fold, numbered, to_numbers
+from .columns import named_column, usual_column
 from .parser import Block, Dialect, parse, parse_sample
 from .sheet import Sheet
 from .text import Text
 
+_Default = TypeVar("_Default")
 _SUMMARIES = ("total", "totals", "sum", "grandtotal", "average", "mean")
 
 
@@ -53,13 +55,13 @@ class Table:
     def without_header(self) -> Self:
         return replace(self, skip=0)
 
-    def find(self, *names: str) -> int | None:
+    def find(self, *names: str, taken: Collection[int] = ()) -> int | None:
         """The position of the first of these columns that there is, whatever its case and punctuation."""
-        return next((self._places[fold(name)] for name in names if fold(name) in self._places), None)
+        return usual_column(self.header, map(fold, names), taken)
 
-    @cached_property
-    def _places(self) -> dict[str, int]:
-        return {fold(name): at for at, name in reversed(list(enumerate(self.header)))}
+    def chosen(self, name: str | None, option: str, default: _Default) -> int | _Default:
+        """The position of the column that the user named with `option`, if any."""
+        return named_column(self.header, name, option, self.name) if name else default
 
     @cached_property
     def preview(self) -> list[list[str]]:
