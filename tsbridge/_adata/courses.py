@@ -52,9 +52,9 @@ def read_courses(adata: AnnData) -> list[Course]:
 
 def split_courses(obs: pd.DataFrame, design: Design) -> list[Course]:
     """One course for each group. Baseline samples join every one."""
-    if design.group is None:
-        return [whole_study(obs, design)]
     samples = _Samples(obs, design)
+    if samples.group is None:
+        return _unless_all_confounded([samples.course(None, np.ones(len(obs), dtype=bool))])
     labels, shared = group_labels(obs, design), samples.group == design.baseline
     if not labels:
         raise TsbridgeError(f"Every sample belongs to the baseline {design.baseline!r}.")
