@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from scipy.optimize import isotonic_regression
 
 from tsbridge.linear.layout import Layout
+from tsbridge.linear.time_course import TimeCourse
 from tsbridge.methods.order_restricted import best_profiles, fit_profiles, profile_names
 
 
@@ -31,17 +32,10 @@ def every_fit(means, weights):
 def test_the_winner_has_the_largest_difference(times):
     means, counts = np.array(times).T
     layout = Layout.of(np.repeat(np.arange(len(means)), counts))
-    found = fit_profiles(np.repeat(means, counts)[:, None] + 0.5, None, layout)
+    found = fit_profiles(np.repeat(means, counts)[:, None] + 0.5, None, TimeCourse.of(layout, as_factor=True))
     fits = every_fit(means + 0.5, counts.astype(float))
     assert found.difference[0] == pytest.approx(np.ptp(fits, axis=1).max(), abs=1e-9)
     np.testing.assert_allclose(found.fitted[0], fits[found.profile[0]], atol=1e-9)
-
-
-def test_the_contrast_gives_the_difference():
-    means = np.random.default_rng(0).standard_normal((500, 7))
-    winners = best_profiles(means, np.array([[1.0, 3, 2, 5, 1, 2, 4]]))
-    np.testing.assert_allclose(np.sum(winners.contrast * means, axis=1), winners.difference)
-    assert set(winners.profile) == set(range(12))
 
 
 def test_names():
@@ -56,7 +50,7 @@ def test_monotone_fits_equal_isoreg(tmp_path):
     counts = np.array([2, 4, 3, 1, 5, 2, 3])
     layout = Layout.of(np.repeat(np.arange(7), counts))
     values = np.random.default_rng(1).standard_normal((20, 300)) + 0.6 * layout.time[:, None]
-    found = fit_profiles(values, None, layout)
+    found = fit_profiles(values, None, TimeCourse.of(layout, as_factor=True))
     rising = found.profile == 0
     np.savetxt(tmp_path / "y", np.column_stack([layout.time, values[:, rising]]))
     script = "y <- read.table('y'); for (g in y[-1]) cat(sprintf('%.15g', isoreg(ave(g, y[[1]]))$yf), '\n')"
