@@ -1,18 +1,16 @@
 """Genes that do not change, simulated and from real cohorts. Each generator returns an AnnData."""
 
-import warnings
 from functools import cache
 
 import numpy as np
 import pandas as pd
 
-import tsbridge as tsb
 from tests.helpers import TABLE2_SUBJECT, TABLE2_TIME, make_adata
 from tsbridge._adata.courses import read_courses
 from tsbridge.linear.layout import Layout
 from tsbridge.methods.simulation import attended_visits, cohort_noise, gene_sds
 
-from .harness import DATA
+from .studies import study
 
 SHORT = np.array([0, 1, 2, 4, 8, 24.0])
 TABLE2 = Layout.of(TABLE2_TIME, TABLE2_SUBJECT)
@@ -67,18 +65,11 @@ def as_adata(values, layout):
 @cache
 def real_cohort(name, group):
     """Times, and subjects x times x genes of normalised values, for the complete subjects of one group."""
-    design = {"time": "time", "subject": "subject", "group": "group"}
-    baseline = "Initiation" if name == "tcell_rnaseq" else None
-    with warnings.catch_warnings(action="ignore", category=tsb.TsbridgeWarning):
-        adata = tsb.read(
-            DATA / name / "expression.tsv.gz", DATA / name / "samples.tsv", **design, baseline=baseline
-        )
-        tsb.pp.normalize(adata)
+    adata = study(name)
     course = next(course for course in read_courses(adata) if course.group == group)
-    expressed = ~adata.var.get("low_expression", pd.Series(False, adata.var_names)).to_numpy()
     layout = course.layout
     complete = np.bincount(layout.subject)[layout.subject] == len(layout.times)
-    values = np.asarray(adata.X, dtype=np.float64)[course.rows[complete]][:, expressed]
+    values = np.asarray(adata.X, dtype=np.float64)[course.rows[complete]]
     return layout.times, values.reshape(-1, len(layout.times), values.shape[1])
 
 
@@ -109,8 +100,8 @@ GROUP_DESIGNS = (
 )
 
 
-def group_null(design, n_genes, rng, kind="parallel", depth_range=None):
-    """Groups that share a strong, jagged course. Subjects, and their series in each group, have intercepts.
+def group_null(design, n_genes, rng, kind="parallel", depth_range=None, course=True):
+    """Groups that share a strong, jagged `course`. Subjects, and their series in each group, have intercepts.
 
     With `depth_range`, negative-binomial counts whose library sizes differ by that factor.
     """
@@ -121,15 +112,15 @@ def group_null(design, n_genes, rng, kind="parallel", depth_range=None):
             subject = f"{person}" if design.startswith("crossed") else f"{group}{person}"
             rows.append((SHORT[visit], subject, "start" if "baseline" in design and visit == 0 else group))
     obs = pd.DataFrame(rows, columns=["time", "subject", "group"]).drop_duplicates()
-    course = rng.normal(0, 1, (len(SHORT), n_genes))[np.searchsorted(SHORT, obs["time"])]
+    shared = rng.normal(0, 1, (len(SHORT), n_genes))[np.searchsorted(SHORT, obs["time"])]
     if "irregular" in design:
         obs["time"] = (obs["time"] + 1) * rng.uniform(0.7, 1.3, len(obs)) - 0.7
-        course = np.outer(np.exp(-(np.log((obs["time"] + 1) / 4) ** 2)), rng.normal(0, 3, n_genes))
+        shared = np.outer(np.exp(-(np.log((obs["time"] + 1) / 4) ** 2)), rng.normal(0, 3, n_genes))
     series = obs["subject"] + (obs["group"] if design.startswith("crossed") else "")
     values = noise(Layout.of(obs["time"], series if has_subjects else None), n_genes, rng, kind, prior_df=8)
     if design.startswith("crossed"):
         values += rng.normal(0, 1.5, (size, n_genes))[obs["subject"].astype(int)]
-    values = 0.3 * values + course
+    values = 0.3 * values + course * shared
     if depth_range is not None:
         depth = rng.permutation(np.geomspace(1, depth_range, len(obs)))[:, None]
         means = depth * 2 ** np.minimum(values + rng.normal(6, 2, n_genes), 20)
