@@ -19,6 +19,7 @@ PAGES = {
     "choosing": None,
     "migrating": None,
     "comparing-groups": None,
+    "contrasts": None,
     "planning": None,
     "growth-curves": None,
     "loocv": None,
