@@ -10,6 +10,8 @@ import matplotlib as mpl
 import pytest
 from matplotlib import pyplot as plt
 
+import tsbridge as tsb
+
 DOCS = Path(__file__).parents[1] / "docs"
 PAGES = {
     "index": "tsbridge_demo/report.html",
@@ -41,3 +43,15 @@ def test_examples_run(page, tmp_path, monkeypatch):
             subprocess.run(["sh", "-ec", code], check=True)
     plt.close("all")
     assert blocks and (PAGES[page] is None or Path(PAGES[page]).is_file())
+
+
+def test_the_readme_example_runs(tmp_path, monkeypatch):
+    mpl.use("agg")
+    monkeypatch.chdir(tmp_path)
+    study = tsb.datasets.simulate(200, groups=["control", "treated"])
+    study.to_df().T.to_csv("expression.tsv", sep="\t")
+    study.obs.to_csv("samples.tsv", sep="\t", index_label="sample")
+    (code,) = re.findall(r"```python\n(.*?)```", (DOCS.parent / "README.md").read_text("utf-8"), re.DOTALL)
+    exec(code, {})
+    plt.close("all")
+    assert Path("results.rds").is_file()
