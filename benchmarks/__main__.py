@@ -19,7 +19,9 @@ def main() -> None:
     parser.add_argument("areas", nargs="*", choices=[*AREAS, []], default=[])
     parser.add_argument("--quick", action="store_true", help="smaller inputs")
     options = parser.parse_args()
-    os.environ.update(dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "RAYON_NUM_THREADS"], "1"))
+    os.environ.update(
+        {f"{pool}_NUM_THREADS": "1" for pool in ("OMP", "OPENBLAS", "RAYON")}, POLARS_MAX_THREADS="1"
+    )
     failed = []
     for area in options.areas or AREAS:
         # A fresh process for each, so that none inherits another's memory or thread pools.

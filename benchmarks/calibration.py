@@ -1,6 +1,6 @@
-"""Null ratios, achieved FDR and power, beside limma and the growth paper's Wald rule.
+"""Null ratios, achieved FDR, power and coverage, beside limma and the growth paper's Wald rule.
 
-    python -m benchmarks.calibration [nulls] [others] [groups] [power] [--quick]
+    python -m benchmarks.calibration [nulls] [others] [groups] [power] [coverage] [--draws N] [--genes N]
 
 Prints Markdown tables. Needs R with limma, and the real cohorts for their rows.
 """
@@ -64,7 +64,8 @@ def main_tests(adata):
 
 
 def other_tests(adata):
-    return {name: analysed(name, adata)["pval"] for name in ("anova", "spline", "order_restricted", "loocv")}
+    methods = ("contrasts", "anova", "spline", "order_restricted", "loocv")
+    return {name: analysed(name, adata)["pval"] for name in methods}
 
 
 def ratios(draws):
@@ -105,7 +106,9 @@ def null_table(n_draws, n_genes):
 
 def others_table(n_draws, n_genes):
     simulated = [(name, "parallel") for name in ("3 x 6, independent", "Table 2", "6 x 6, 25%")]
-    simulated += [("6 x 6, 25%", "slopes"), ("6 x 6, 25%", "strong slopes"), ("6 x 9", "uneven")]
+    simulated += [("4 x 6", "parallel"), ("6 x 6, 25%", "slopes")]
+    simulated += [(name, "strong slopes") for name in ("Table 2", "6 x 6, 25%")]
+    simulated += [(name, "uneven") for name in ("4 x 6", "6 x 9")]
     return null_rows(other_tests, simulated, n_draws, n_genes)
 
 
@@ -118,26 +121,37 @@ def groups_table(n_draws, n_genes):
         for _ in range(n_draws):
             adata = nulls.group_null(name, n_genes, rng, kind, depth)
             tsb.pp.normalize(adata, scale="counts" if depth else "as_is")
-            found.append(analysed("compare_groups", adata))
+            own = dict(analysed("compare_groups", adata)[["pval_any", "pval", "pval_level"]].items())
+            found.append(own | {"contrasts": analysed("contrasts", adata, compare="groups")["pval"]})
         noise = f"counts, depths vary {depth}x" if depth else kind
-        yield {"design": name, "noise": noise} | {c: ratios([f[c] for f in found]) for c in ("pval", "pval_level")}
+        yield {"design": name, "noise": noise} | {c: ratios([f[c] for f in found]) for c in found[0]}
+
+
+def shape_codes(n_genes):
+    """Each gene's place in SHAPES. Beyond their number, it does not change."""
+    return np.arange(n_genes) % round(len(SHAPES) / CHANGING)
+
+
+def responses(layout, n_genes):
+    """Samples x genes of true means."""
+    values = np.zeros((layout.n_samples, n_genes))
+    for code, shape in enumerate(SHAPES):
+        curve = true_curve(shape, layout.time)
+        size = np.sqrt(SIGNAL / np.sum((curve - curve.mean()) ** 2))
+        values[:, shape_codes(n_genes) == code] = size * curve[:, None]
+    return values
 
 
 def power_table(n_draws, n_genes):
     parallel = ["Table 2", "3 x 6", "4 x 6", "6 x 6", "6 x 6, 25%", "6 x 6, 50%", "6 x 12"]
     cases = [(name, "parallel") for name in (*parallel, "20 x 6", "20 x 6, 25%", "20 x 6, 50%")]
     cases += [(name, kind) for kind in ("heavy", "slopes") for name in ("6 x 6", "6 x 6, 25%", "20 x 6, 25%")]
-    truth = np.arange(n_genes) % round(len(SHAPES) / CHANGING)
+    truth = shape_codes(n_genes)
     for name, kind in cases:
         rng, counts = np.random.default_rng(0), {}
         for _ in range(n_draws):
             layout = design(name, rng)
-            values = nulls.noise(layout, n_genes, rng, kind)
-            for position, shape in enumerate(SHAPES):
-                curve = true_curve(shape, layout.time)
-                values[:, truth == position] += (curve * np.sqrt(SIGNAL / np.sum((curve - curve.mean()) ** 2)))[
-                    :, None
-                ]
+            values = nulls.noise(layout, n_genes, rng, kind) + responses(layout, n_genes)
             for test, pval in main_tests(nulls.as_adata(values, layout)).items():
                 called = np.minimum(truth[benjamini_hochberg(pval) <= FDR], len(SHAPES))
                 counts[test] = counts.get(test, 0) + np.bincount(called, minlength=len(SHAPES) + 1)
@@ -153,17 +167,53 @@ def power_table(n_draws, n_genes):
         yield row | {"worst shape": f"{shares.min():.2f} {SHAPES[shares.argmin()]}"}
 
 
-TABLES = {"nulls": null_table, "others": others_table, "groups": groups_table, "power": power_table}
+def coverage_table(n_draws, n_genes):
+    """How often 95% intervals hold the truth. A tenth of the genes change, as in the power table."""
+    cases = [
+        (name, "parallel") for name in ("3 x 6, independent", "Table 2", "4 x 6", "6 x 6, 25%", "20 x 6, 25%")
+    ]
+    cases += [("6 x 6, 25%", kind) for kind in ("heavy", "strong slopes", "uneven")]
+    for name, kind in cases:
+        rng, shares = np.random.default_rng(0), []
+        for _ in range(n_draws):
+            layout = design(name, rng)
+            truth = responses(layout, n_genes)
+            adata = nulls.as_adata(nulls.noise(layout, n_genes, rng, kind) + truth, layout)
+            course = truth[np.unique(layout.time, return_index=True)[1]].T
+            changing = course.any(axis=1)
+            means = covered(tsb.get.means(tsb.tl.growth_curve(adata, copy=True)).set_index("gene"), course, adata)
+            contrasts = covered(analysed("contrasts", adata), course[:, 1:] - course[:, :1], adata)
+            shares.append([contrasts.mean(), means.mean(), means[changing].mean()])
+        columns = ("contrasts", "means", "means of changing genes")
+        yield {"design": name, "noise": kind} | {
+            column: f"{share:.1%}" for column, share in zip(columns, np.mean(shares, axis=0), strict=True)
+        }
+
+
+def covered(table, truth, adata):
+    """Genes x times: whether the interval in a long table, indexed by gene, holds the truth."""
+    ends = table.pivot(columns="time", values=["lower", "upper"]).loc[adata.var_names]
+    return (ends["lower"].to_numpy() <= truth) & (truth <= ends["upper"].to_numpy())
+
+
+TABLES = {
+    "nulls": null_table,
+    "others": others_table,
+    "groups": groups_table,
+    "power": power_table,
+    "coverage": coverage_table,
+}
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("tables", nargs="*", choices=[*TABLES, []], default=[])
-    parser.add_argument("--quick", action="store_true", help="one small draw a row")
+    parser.add_argument("--draws", type=int, default=5, help="simulated studies a row")
+    parser.add_argument("--genes", type=int, default=20_000, help="genes a study")
     options = parser.parse_args()
     warnings.simplefilter("ignore", tsb.TsbridgeWarning)
     for name in options.tables or TABLES:
-        rows = TABLES[name](*((1, 4000) if options.quick else (5, 20_000)))
+        rows = TABLES[name](options.draws, options.genes)
         print(f"\n## {name}\n\n{markdown(pd.DataFrame(rows))}", flush=True)
 
 

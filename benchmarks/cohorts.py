@@ -1,6 +1,6 @@
 """Power, achieved FDR and the error of the means, on the noise of real subjects.
 
-    python -m benchmarks.cohorts [change] [groups] [means] [--quick]
+    python -m benchmarks.cohorts [change] [groups] [means] [--draws N]
 
 Prints Markdown tables. Needs the real studies, and R with limma for the first.
 """
@@ -158,11 +158,11 @@ TABLES = {"change": change_table, "groups": groups_table, "means": means_table}
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("tables", nargs="*", choices=[*TABLES, []], default=[])
-    parser.add_argument("--quick", action="store_true", help="three draws a row, and not thirty")
+    parser.add_argument("--draws", type=int, default=30, help="studies a row")
     options = parser.parse_args()
     warnings.simplefilter("ignore", tsb.TsbridgeWarning)
     for name in options.tables or TABLES:
-        print(f"\n## {name}\n\n{markdown(pd.DataFrame(TABLES[name](3 if options.quick else 30)))}", flush=True)
+        print(f"\n## {name}\n\n{markdown(pd.DataFrame(TABLES[name](options.draws)))}", flush=True)
 
 
 if __name__ == "__main__":

@@ -19,7 +19,7 @@ def load(name, scale="auto", **design):
 
 def reliabilities(technical, n_boot=200):
     """The quadratic paper's Figure 9: three labellings of the genes with an ANOVA p-value of at most 0.01."""
-    adata = load("mcf7_estradiol", "linear", technical=technical)
+    adata = load("mcf7_estradiol", "linear", technical=technical, independent=technical is None)
     tsb.tl.anova(adata, moderate=False)
     adata = adata[:, adata.var["anova_pval"] <= 0.01].copy()
     # The paper adjusts nothing. A profile needs p <= 0.01 here too, so it gets the BH level that comes to that.

@@ -8,6 +8,7 @@ rownames(values) <- paste0("gene", seq_len(nrow(values)))
 design <- switch(arguments[2],
   quadratic = model.matrix(~ poly(time, 2), samples),
   anova = model.matrix(~ factor(time), samples),
+  contrasts = model.matrix(~ 0 + factor(time), samples),
   spline = model.matrix(~ splines::ns(time, 2), samples),
   compare_groups = model.matrix(~ group * factor(time), samples)
 )
@@ -16,8 +17,11 @@ run <- function() {
   correlation <- if (!is.null(samples$subject)) {
     limma::duplicateCorrelation(values, design, block = samples$subject)$consensus
   }
-  fit <- limma::eBayes(limma::lmFit(values, design, block = samples$subject, correlation = correlation))
-  limma::topTable(fit, coef = seq_len(ncol(design))[tested], number = Inf)
+  fit <- limma::lmFit(values, design, block = samples$subject, correlation = correlation)
+  if (arguments[2] == "contrasts") {
+    return(limma::eBayes(limma::contrasts.fit(fit, rbind(-1, diag(ncol(design) - 1)))))
+  }
+  limma::topTable(limma::eBayes(fit), coef = seq_len(ncol(design))[tested], number = Inf)
 }
 seconds <- system.time(run())[["elapsed"]]
 if (seconds < 1) {

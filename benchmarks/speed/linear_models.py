@@ -1,4 +1,4 @@
-"""quadratic, anova, spline and compare_groups beside limma; resampling and planning beside stated baselines."""
+"""The linear methods beside limma; resampling and planning beside stated baselines."""
 
 import subprocess
 import tempfile
@@ -28,7 +28,8 @@ def _limma(adata: AnnData, method: str) -> float:
 
 def _row(method: str, adata: AnnData, note: str = "", target: float = 2) -> Row:
     call = partial(getattr(tsb.tl, method), adata, n_jobs=1)
-    peer = "limma with duplicateCorrelation" if "subject" in adata.obs else "limma lmFit, eBayes, topTable"
+    steps = "lmFit, contrasts.fit, eBayes" if method == "contrasts" else "lmFit, eBayes, topTable"
+    peer = "limma with duplicateCorrelation" if "subject" in adata.obs else f"limma {steps}"
     work = f"{method}, {adata.n_vars:,} genes x {adata.n_obs:,} samples{note}"
     return Row(work, best_time(call, 5), peer, _limma(adata, method), target, peak_mb(call))
 
@@ -60,13 +61,15 @@ def rows(quick: bool) -> Iterator[Row]:
     series = partial(tsb.datasets.simulate, times=TIMES, n_replicates=3)
     plain, holed = series(n_genes), series(n_genes)
     holed.X[np.random.default_rng(0).random(holed.shape) < 0.05] = np.nan
+    yield _row("contrasts", plain)
+    yield _row("contrasts", holed, ", 5% NaN")
     for method in ("quadratic", "anova"):
         yield _row(method, plain)
         yield _row(method, holed, ", 5% NaN", 10 if method == "quadratic" else 2)
         yield _row(method, series(n_genes // 10, n_replicates=400))
         yield _row(method, series(10))
     yield _row("compare_groups", series(n_genes, groups=["a", "b"]))
-    for method in ("quadratic", "anova", "spline"):
+    for method in ("contrasts", "quadratic", "anova", "spline"):
         yield _row(method, tsb.datasets.simulate(n_genes, n_subjects=6, missed=0.2), ", 6 subjects")
     yield _row("compare_groups", tsb.datasets.simulate(n_genes, n_subjects=6, groups=["a", "b"]), ", 12 subjects")
 

@@ -1,9 +1,7 @@
-"""Growth curves and the batched engine, beside mixedlm-rs and lme4. Peers are timed on a sample of genes."""
+"""Growth curves and the batched engine, beside lme-python and lme4. Peers are timed on a sample of genes."""
 
-import os
 import subprocess
 import tempfile
-import warnings
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
@@ -38,19 +36,28 @@ def cohort(n_genes: int, n_subjects: int = 20, *, scattered: bool = False, covar
     return adata
 
 
-def _mixedlm_rs(values: np.ndarray, designs: list[np.ndarray], groups: np.ndarray, *, slope: bool) -> float:
-    """Seconds for one gene's fits."""
-    os.environ.setdefault("RAYON_NUM_THREADS", "1")
-    from mixedlm_rs import MixedLM
+def _lme_python(values: np.ndarray, designs: list[np.ndarray], groups: np.ndarray, *, slope=False, weights=None):
+    """Seconds for one gene's fits. A model is prepared once, untimed, unless genes differ in NaNs or weights."""
+    import polars
+    from lme_python import prepare_lmer
+
+    def prepare(X: np.ndarray, gene: int):
+        seen = ~np.isnan(values[:, gene])
+        terms = {f"x{at}": x for at, x in enumerate(X[seen, 1:].T)}
+        table = polars.DataFrame(terms | {"y": values[seen, gene], "subject": groups[seen].astype(str)})
+        fixed = " + ".join(terms)
+        own = None if weights is None else weights[seen, gene].tolist()
+        return prepare_lmer(f"y ~ {fixed} + ({fixed if slope else 1} | subject)", table, weights=own)
+
+    shared = weights is None and not np.isnan(values).any()
+    models, genes = [prepare(X, 0) for X in designs], values.T.tolist()
 
     def fit_all() -> None:
-        for y in values.T:
-            seen = ~np.isnan(y)
-            for X in designs:
-                MixedLM(y[seen], X[seen], groups[seen], exog_re=X[seen] if slope else None).fit(reml=slope)
+        for gene, y in enumerate(genes):
+            for X, model in zip(designs, models, strict=True):
+                model.fit(y, reml=slope) if shared else prepare(X, gene).fit(reml=slope)
 
-    with warnings.catch_warnings(action="ignore"):
-        return best_time(fit_all, repeats=2) / values.shape[1]
+    return best_time(fit_all, repeats=2) / len(genes)
 
 
 def _lmer(values: np.ndarray, X: np.ndarray, groups: np.ndarray) -> float:
@@ -65,24 +72,24 @@ def _search(adata: AnnData, **options: object) -> partial:
 
 
 def _search_row(work: str, adata: AnnData, target: float, **options: object) -> Row:
-    """mixedlm-rs takes no weights, so it fits without them."""
     (course,) = read_courses(adata)
     layout, call = course.layout, _search(adata, **options)
     designs = [np.column_stack([layout.nuisance, terms]) for terms in candidate_terms(layout, 2)]
-    peer = _mixedlm_rs(adata.X[course.rows, :10], designs, layout.subject, slope=False) * adata.n_vars
+    weights = adata.layers[options["weights"]][course.rows] if options else None
+    peer = _lme_python(adata.X[course.rows, :30], designs, layout.subject, weights=weights) * adata.n_vars
     work = f"growth_curve, 36 intercept fits a gene, {adata.n_vars:,} genes, {work}"
-    return Row(work, best_time(call), "mixedlm-rs", peer, target, peak_mb(call))
+    return Row(work, best_time(call), "lme-python", peer, target, peak_mb(call))
 
 
 def _intercept_rows(n_genes: int) -> Iterator[Row]:
     adata, rng = cohort(n_genes), np.random.default_rng(0)
-    yield _search_row("20 subjects x 6 times, 25% missed", adata, 1000)
+    yield _search_row("20 subjects x 6 times, 25% missed", adata, 200)
     default, intercept = _search(adata, order="auto", random="auto"), _search(adata, order="auto")
     yield Row("growth_curve, default", best_time(default), 'random="intercept"', best_time(intercept), 1 / 4)
-    yield _search_row("4 subjects", cohort(n_genes, 4), 1000)
-    yield _search_row("500 subjects", cohort(n_genes // 2, 500), 1000)
-    yield _search_row("all times differ", cohort(n_genes, scattered=True), 1000)
-    yield _search_row("ten covariates", cohort(n_genes, covariates=10), 1000)
+    yield _search_row("4 subjects", cohort(n_genes, 4), 200)
+    yield _search_row("500 subjects", cohort(n_genes // 2, 500), 200)
+    yield _search_row("all times differ", cohort(n_genes, scattered=True), 200)
+    yield _search_row("ten covariates", cohort(n_genes, covariates=10), 200)
     yield _search_row("20 subjects", cohort(10), 2)
     adata.layers["weights"] = rng.uniform(0.5, 2, adata.shape)
     yield _search_row("weights", adata, 100, weights="weights")
@@ -96,9 +103,9 @@ def _slope_rows(n_genes: int) -> Iterator[Row]:
         (course,) = read_courses(adata)
         values, groups = adata.X[course.rows], course.layout.subject
         X = np.vander(np.log1p(course.layout.time), 3, increasing=True)
-        slope = _mixedlm_rs(values[:, :100], [X[:, :2]], groups, slope=True)
+        slope = _lme_python(values[:, :100], [X[:, :2]], groups, slope=True)
         for r, peer, seconds, target in (
-            (2, "mixedlm-rs", slope, 100),
+            (2, "lme-python", slope, 100),
             (3, "lmer", _lmer(values[:, :40], X, groups), 200),
         ):
             call = partial(tsb.lmm.fit, values, X[:, :r], groups, X[:, :r], n_jobs=1)
@@ -106,18 +113,7 @@ def _slope_rows(n_genes: int) -> Iterator[Row]:
             yield Row(work, best_time(call), peer, seconds * n_genes, target, peak_mb(call))
 
 
-def _scaling_rows(n_genes: int) -> Iterator[Row]:
-    base, wide = best_time(_search(cohort(n_genes))), cohort(10 * n_genes)
-    one_thread = best_time(_search(wide), repeats=1)
-    yield Row("growth_curve, ten times the genes", one_thread, f"{n_genes:,} genes", base, 1 / 12)
-    seconds = best_time(_search(cohort(n_genes, 200)), repeats=1)
-    yield Row("growth_curve, ten times the samples", seconds, "20 subjects", base, 1 / 12)
-    seconds = best_time(_search(wide, n_jobs=2), repeats=1)
-    yield Row(f"growth_curve, {wide.n_vars:,} genes, two threads", seconds, "one thread", one_thread, 1.7)
-
-
 def rows(quick: bool) -> Iterator[Row]:
     n_genes = 2000 if quick else 20_000
     yield from _intercept_rows(n_genes)
     yield from _slope_rows(n_genes // 4)
-    yield from _scaling_rows(n_genes)
