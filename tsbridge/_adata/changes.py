@@ -14,7 +14,7 @@ from tsbridge._types import Bools, Floats
 from tsbridge.methods.curve_bands import LACKS_FIT
 
 from .courses import read_courses
-from .estimated_means import GroupMeans, _estimated, load_means
+from .estimated_means import GroupMeans, estimate_means, has_means, load_means
 from .labels import FLAT, course_of
 from .options import require_size
 from .record import read_record
@@ -30,9 +30,9 @@ def study_means(adata: AnnData, key: str | None, group: object = None) -> list[G
     if stored is None or not stored.skipped or not any("mean_0" in _fit(run) for run in stored.runs):
         return load_means(adata, key, group)
     courses = [course for course in read_courses(adata) if group is None or course.group == str(group)]
-    skipped = [course for course in courses if course.group in stored.skipped and len(course.layout.times) > 1]
+    skipped = [course for course in courses if course.group in stored.skipped and has_means(course)]
     found = [] if group is not None and skipped else load_means(adata, key, group)
-    found += [_estimated(adata, stored, course, None) for course in skipped]
+    found += [estimate_means(adata, stored, course, None) for course in skipped]
     return sorted(found, key=lambda own: [course.group for course in courses].index(own.group))
 
 

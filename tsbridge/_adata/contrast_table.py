@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from tsbridge._errors import TsbridgeError, listing
+from tsbridge.inference.status import STATUS_LABELS
 
 COLUMNS = ("logfc", "se", "lower", "upper", "pval", "padj")
 
@@ -28,6 +29,6 @@ def contrast_table(
     table = {"contrast": labels(names), "time": times[chosen].repeat(len(genes)), "group": labels(groups)}
     table |= {name: np.concatenate([wide[f"{name}_{at}"].to_numpy() for at in chosen]) for name in COLUMNS}
     rows = np.tile(np.arange(len(genes)), len(chosen))
-    status = genes["status"].array[rows]
+    status = pd.Categorical(genes["status"], STATUS_LABELS)[rows]
     status[(status == "ok") & np.isnan(table["pval"])] = "too_few_values"
     return pd.DataFrame({**table, "status": status}, index=genes.index[rows], copy=False)

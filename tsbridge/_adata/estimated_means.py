@@ -1,7 +1,8 @@
 """Each group's shrunken means: those that a result stored, or else worked out from the values."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from anndata import AnnData
@@ -35,17 +36,21 @@ def load_means(
     while stored is not None and "key" in stored.params:
         stored = load_runs(adata, stored.params["key"])
     found = [] if stored is None else list(_stored(stored))
-    courses = [] if found else [course for course in read_courses(adata) if len(course.layout.times) > 1]
-    known = [own.group for own in (*found, *courses)]
+    courses = [] if found else list(filter(has_means, read_courses(adata)))
+    known = [own.group for own in found] + [course.group for course in courses]
     if group is not None and str(group) not in known:
         names = listing(filter(None, known), most=20) or "none"
         raise TsbridgeError(f"There are no means for group {group!r}. The groups are: {names}.")
     found += [
-        _estimated(adata, stored, course, n_jobs)
+        estimate_means(adata, stored, course, n_jobs)
         for course in courses
         if group is None or course.group == str(group)
     ]
     return [own for own in found if group is None or own.group == str(group)]
+
+
+def has_means(course: Course) -> bool:
+    return len(course.layout.times) > 1 and not course.confounded
 
 
 def _stored(stored: Stored) -> Iterator[GroupMeans]:
@@ -59,8 +64,8 @@ def _stored(stored: Stored) -> Iterator[GroupMeans]:
                 yield GroupMeans(group, np.atleast_1d(run.info[times]).astype(np.float64), means)
 
 
-def _estimated(adata: AnnData, stored: Stored | None, course: Course, n_jobs: int | None) -> GroupMeans:
-    params = (
+def estimate_means(adata: AnnData, stored: Stored | None, course: Course, n_jobs: int | None) -> GroupMeans:
+    params: Mapping[str, Any] = (
         {"weights": weights_layer(adata, "auto", None), "weigh_samples": True} if stored is None else stored.params
     )
     layer, weights = params.get("layer"), params.get("weights")

@@ -168,9 +168,10 @@ class PooledFit:
 
 def _distinct(rows: Floats, chances: Floats) -> tuple[Floats, Floats]:
     """Few times cannot tell similar curves apart, and the first of them stands for the rest."""
-    flat, kept, merged = rows.reshape(-1, rows.shape[2]), [], np.zeros(len(rows))
+    flat, merged = rows.reshape(-1, rows.shape[2]), np.zeros(len(rows))
+    kept: list[int] = []
     alike = ((flat @ flat.T) ** 2).reshape(*rows.shape[:2] * 2).sum(axis=(1, 3))
-    for candidate in np.flatnonzero(np.diagonal(alike) > 0.5):
+    for candidate in np.flatnonzero(np.diagonal(alike) > 0.5).tolist():
         twins = [other for other in kept if alike[candidate, other] > SAME_CURVE * alike[candidate, candidate]]
         kept += [] if twins else [candidate]
         merged[twins[0] if twins else candidate] += chances[candidate]

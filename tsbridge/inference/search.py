@@ -36,7 +36,7 @@ class Search:
         """Handicap the families so that, alone, they would raise false alarms in the ratio of `budgets`."""
         k = families[0].shape[2]
         directions, weights = _directions(k)
-        spread = sum(np.einsum("cdk,cdl->kl", family, family) / len(family) for family in families)
+        spread = np.sum([np.einsum("cdk,cdl->kl", family, family) / len(family) for family in families], axis=0)
         directions = directions @ _main_axes(spread)
         kept = np.array([_kept_squares(family, directions).max(axis=0) for family in families])
         levels = BALANCE_LEVEL * np.array(budgets)

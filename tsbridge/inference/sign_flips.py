@@ -5,7 +5,7 @@ covariance of its visits. With other terms in the model, it is the subject's sco
 standardised (Hemerik, Goeman and Finos 2020, doi:10.1111/rssb.12369).
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -23,6 +23,8 @@ FULL_GENES, FULL_DRAWS = 200, 1000
 _N_NODES = 1000
 RESPONDS = 0.05
 """The false discovery rate at which a gene is taken to respond."""
+MOST_CLUMPING = 1.25
+"""The allowance for genes that move together stops here. The wildest flip is often not the study's own pattern."""
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,8 @@ class NullPool:
     draws: Floats
     """Rising."""
     trust: float
+    clumping: float = 1
+    """Each gene is charged for this many chances."""
 
     @classmethod
     def of(cls, seen: Floats, flipped: Floats, parametric: Floats) -> Self:
@@ -45,7 +49,7 @@ class NullPool:
             earlier, quiet = quiet, benjamini_hochberg(pool.pvalues(seen, parametric)) > RESPONDS
             if (quiet == earlier).all():
                 break
-        return pool
+        return replace(pool, clumping=_clumping(flipped[quiet], pool.draws))
 
     def pvalues(self, seen: Floats, parametric: Floats | None = None) -> Floats:
         """`seen` is on the scale of -log p, so that the tail falls no faster than exp(-seen)."""
@@ -58,8 +62,19 @@ class NullPool:
         inside = np.interp(seen, self.draws[-ranks], ranks / (n + 1))
         slope = max(self.draws[-tail:].mean() - edge, 1)
         pval = np.where(seen > edge, (tail + 1) / (n + 1) * np.exp(-np.maximum(seen - edge, 0) / slope), inside)
-        pval = np.maximum(pval, 1e-300)
+        pval = np.maximum(-np.expm1(self.clumping * np.log1p(-pval)), 1e-300)
         return pval if parametric is None else pval**self.trust * parametric ** (1 - self.trust)
+
+
+def _clumping(flipped: Floats, draws: Floats) -> float:
+    """How many more of the top 1% of draws share a flip with one of them than independent genes would give.
+
+    Real genes move together, so false discoveries come in runs, and a run lowers the bar of Benjamini-Hochberg.
+    """
+    if len(draws) < FULL_DRAWS:
+        return 1
+    counts = np.count_nonzero(flipped >= draws[-len(draws) // 100], axis=0)
+    return float(np.clip(np.mean(counts * (counts - 1)) / counts.mean() ** 2, 1, MOST_CLUMPING))
 
 
 def sign_patterns(sizes: Floats, count: int) -> Floats:

@@ -15,6 +15,7 @@ from .fdr import benjamini_hochberg
 
 SWITCHES = ("on", "off", "on_off", "off_on")
 FALSE_DISCOVERY_RATE = 0.05
+LONE_SAMPLES = 4
 
 
 def absent_times(values: Floats, _: Floats | None, layout: Layout) -> np.ndarray:
@@ -31,6 +32,8 @@ def find_switches(absent: np.ndarray, n_obs: Ints, layout: Layout) -> Ints:
     found = np.zeros(len(absent), dtype=bool)
     for count in np.unique(m[k > 1]):
         found[m == count] = benjamini_hochberg(pval[m == count], np.sum(m == count)) <= FALSE_DISCOVERY_RATE
+    # A few lone samples that failed together show nothing about their times.
+    found &= (k > absent.sum(axis=1)) | (k >= LONE_SAMPLES)
     first, last = absent[:, 0], absent[:, -1]
     return np.where(found, np.select([first & ~last, last & ~first, first], [0, 1, 2], 3), -1)
 

@@ -63,7 +63,7 @@ def with_subject_ratios(genes: GeneBlocks, model: LinearModel) -> LinearModel:
 
 def _clear(excess: Floats | float, error: Floats | float, ramp: tuple[float, float]) -> Floats:
     """From 0 to 1, as a log ratio of variances passes sampling error and then the ramp."""
-    return np.interp(excess - STANDARD_ERRORS * error, np.log(ramp), [0, 1])
+    return np.asarray(np.interp(excess - STANDARD_ERRORS * error, np.log(ramp), [0, 1]))
 
 
 def _medians(values: Floats, codes: Ints) -> Floats:

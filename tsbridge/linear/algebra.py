@@ -19,7 +19,8 @@ def orthonormal_basis(columns: Floats, outside: Floats | None = None, tolerance:
 
 def sequential_basis(columns: Floats) -> tuple[Floats, Ints]:
     """Gram-Schmidt: as rows, what each column adds to those before it, and which columns add anything."""
-    basis, kept = np.empty(columns.T.shape), []
+    basis = np.empty(columns.T.shape)
+    kept: list[int] = []
     for position, column in enumerate(np.ascontiguousarray(columns.T)):
         known = basis[: len(kept)]
         left = column - (known @ column) @ known

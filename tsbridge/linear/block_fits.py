@@ -62,13 +62,13 @@ def _ask_block(
 
 def _fits(values: Floats, weights: Floats | None, model: LinearModel) -> Iterator[tuple[Ints, Fit]]:
     """Complete genes share one decomposition. The others have their own, a few at a time."""
-    shared = ~np.isnan(values).any(axis=0) & (weights is None)
-    parts = [np.flatnonzero(shared)] if shared.any() or not len(shared) else []
+    shared = np.asarray(~np.isnan(values).any(axis=0) & (weights is None))
+    parts: list[Ints] = [np.flatnonzero(shared)] if shared.any() or not len(shared) else []
     parts += _few_at_a_time(np.flatnonzero(~shared), model)
-    ratios = np.tile(model.ratios, (len(shared), 1))
+    ratios = np.tile(np.array(model.ratios), (len(shared), 1))
     size = np.array([model.n_samples / members.shape[0] for members in model.members])
     for refits in range(_MOST_REFITS + 1):
-        again = np.zeros(len(shared), dtype=bool)
+        again = np.zeros(len(shared), dtype=np.bool_)
         for part in parts:
             own = slice(None) if len(part) == len(shared) else part
             own_weights = None if weights is None else weights[:, own]

@@ -94,8 +94,8 @@ class FormulaDesign:
         return np.asarray(constraints.constraint_matrix, dtype=np.float64), wanted, True
 
     def _cause(self, rows: Floats, tested: Floats, covariates: Floats) -> str:
-        used = rows.any(axis=0)
-        if empty := [name for name, own in zip(self.names, used & ~self.matrix.any(axis=0), strict=True) if own]:
+        used = np.count_nonzero(rows, axis=0) > 0
+        if empty := [self.names[at] for at in np.flatnonzero(used & ~self.matrix.any(axis=0))]:
             return f"no sample has the combination {listing(empty)}"
         others = {
             repr(str(term)): self.matrix[:, own][:, ~used[own]] for term, own in self.spec.term_slices.items()

@@ -52,7 +52,8 @@ class GroupDesign:
         layout = self.layout
         if self.departure.is_factor or layout.has_common_times:
             return TimeBasis(layout.time)
-        return TimeBasis(layout.time, max(min(MOST_SHARED_DF, len(layout.times) - 1, layout.n_samples // 4), 1))
+        room = min(len(layout.times) - 1, layout.n_samples // 4, layout.within_df(layout.nuisance) // 3)
+        return TimeBasis(layout.time, max(min(MOST_SHARED_DF, room), 1))
 
     @cached_property
     def overlapping(self) -> Bools:

@@ -16,20 +16,14 @@ from scipy import special
 from tsbridge._blocks import GeneBlocks
 from tsbridge._types import Bools, Floats, Ints
 from tsbridge.curves.fractional import LARGEST_POWER, TimeAxis, subject_basis
-from tsbridge.curves.responses import responses
-from tsbridge.curves.spline import natural_spline
-from tsbridge.curves.time_scale import auto_shift
 from tsbridge.inference.lack_of_fit import lack_of_fit
-from tsbridge.inference.pooled_fit import Hypothesis, PooledFit
-from tsbridge.inference.search import Search
+from tsbridge.inference.pooled_fit import PooledFit
 from tsbridge.inference.status import Status
 from tsbridge.linear.layout import Layout
 from tsbridge.lmm.backend import Backend
 from tsbridge.lmm.problem import Problem, beside, standardise
 from tsbridge.lmm.search import choose, refit
 
-CURVE_BUDGET = 0.3
-"""Each order's part of the error rate, where a smooth course and a free one each have 1. They overlap widely."""
 SLOPE_BLOCK = 128
 """Genes in a block when subjects have their own curves: few, so that progress shows and Ctrl-C is prompt."""
 
@@ -100,22 +94,6 @@ class Curves:
                 for name in (field.name for field in fields(cls))
             )
         )
-
-
-def change_hypothesis(fitted: PooledFit, layout: Layout, curves: Sequence[Floats], any_shape: bool) -> Hypothesis:
-    """That of no change, against `curves` (for each order, candidates x terms x samples) or against any shape."""
-    time = fitted.model.span("time")
-    if fitted.compares_subjects:
-        if not any_shape and len(curves) == 1:
-            return Hypothesis(time, curves[0])
-        courses, chances = responses(layout.time)
-        return Hypothesis(time, courses[:, None], chances)
-    k = fitted.model.rank("time")
-    families, budgets = [fitted.in_effects(own, time) for own in curves], [CURVE_BUDGET] * len(curves)
-    if any_shape and k > 1:
-        smooth = natural_spline(np.log(layout.time + auto_shift(layout.time)), 2)
-        families, budgets = [*families, fitted.in_effects(smooth.T[None], time), np.eye(k)[None]], [*budgets, 1, 1]
-    return Hypothesis(time, search=Search.of(families, budgets))
 
 
 def curve_lack_of_fit(fitted: PooledFit, layout: Layout, axis: TimeAxis, powers: Floats, chosen: Bools) -> Floats:

@@ -190,7 +190,8 @@ def _draw(
     values = _without_covariates(values, layout, nuisance)
     sources, draw = np.repeat(np.arange(len(repeats)), repeats), _flips if nuisance.intercepts else _shuffles
     size = max(_VALUES_PER_CHUNK // layout.n_samples, 64) | 1
-    chunks, scores = np.split(sources, range(size, len(sources), size)), []
+    chunks: list[Ints] = [*np.split(sources, range(size, len(sources), size))]
+    scores = []
     for drawn in draw(values, layout, chunks, seeds):
         band = envelope(_without_covariates(drawn, layout, nuisance, again=True), layout)
         scores.append(attained_correlation(band, np.full(drawn.shape[1], NULL_SEARCH)))

@@ -75,7 +75,7 @@ def profile_hypothesis(
     """
     time, layout = fitted.model.span("time"), course.layout
     if fitted.compares_subjects:
-        courses, chances = responses(layout.time_index + float(len(layout.times)))
+        courses, chances = responses(layout.time_index.astype(np.float64) + len(layout.times))
         return Hypothesis(time, courses[:, None], chances)
     means = typical_fit(fitted.model).loadings(course.means)[0][:, time]
     counts = np.bincount(layout.time_index).astype(np.float64)

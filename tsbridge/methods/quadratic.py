@@ -151,7 +151,9 @@ def step_down(
 def with_other(pattern: Ints, tests: QuadraticTests, changes: Bools, alpha1: float) -> Ints:
     """OTHER for a gene that `changes`, where the step-down ends in no curve or in one that misses the course."""
     is_line = np.isin(pattern, [PATTERNS.index("LU"), PATTERNS.index("LD")])
-    poor = (tests.lack_of_fit <= alpha1) & (np.where(is_line, *tests.explained.T[::-1]) < DESCRIBES)
+    poor = (tests.lack_of_fit <= alpha1) & (
+        np.where(is_line, tests.explained[:, 1], tests.explained[:, 0]) < DESCRIBES
+    )
     return np.where(changes & ((pattern == 0) | poor), OTHER, pattern)
 
 

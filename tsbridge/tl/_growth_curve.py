@@ -17,8 +17,9 @@ from tsbridge.curves.fractional import POWERS, candidate_curves, check_powers, c
 from tsbridge.inference.status import Status
 from tsbridge.linear.time_course import TimeCourse
 from tsbridge.lmm.backend import load_backend
+from tsbridge.methods.change import change_hypothesis
 from tsbridge.methods.description import describe_course
-from tsbridge.methods.growth_curve import Curves, Family, change_hypothesis, curve_lack_of_fit, fit_curves
+from tsbridge.methods.growth_curve import Curves, Family, curve_lack_of_fit, fit_curves
 
 
 def growth_curve(
@@ -175,7 +176,7 @@ class _Options:
         if self.test == "calibrated":
             terms = [axis.terms(layout.time, powers).mT for powers in candidates]
             any_shape = self.order == "auto" and tuple(self.powers) == POWERS
-            (test,) = tested.test(change_hypothesis(tested, layout, terms, any_shape))
+            (test,) = tested.test(change_hypothesis(tested, layout, course.model.span("time"), terms, any_shape))
             pval, info = task.pick(test.pval), {**test.info, **info}
         pval = np.where(curves.status == Status.OK, pval, np.nan)
         padj, times = task.adjust(pval), course.basis.grid

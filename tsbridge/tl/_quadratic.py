@@ -17,10 +17,11 @@ from tsbridge.inference.null_bootstrap import bootstrap_pvalues
 from tsbridge.inference.westfall_young import westfall_young
 from tsbridge.linear.layout import Layout
 from tsbridge.linear.model import LinearModel
+from tsbridge.methods.change import change_hypothesis
 from tsbridge.methods.quadratic import PATTERNS, Parabola, cohort_tests, independent_tests, step_down, with_other
 
-LACK_OF_FIT_SHARE = 0.2
-"""Of `alpha0`: the level at which lack of fit alone shows a change, which adds little to the false discoveries."""
+OTHER_SHARE = 0.2
+"""Of `alpha0`: the level at which lack of fit, or a change of any shape, overrules the parabola's own test."""
 
 
 def quadratic(
@@ -152,7 +153,9 @@ def quadratic(
         )
         misfit = task.adjust(tests.lack_of_fit)
         if uses_other:
-            pattern = with_other(pattern, tests, (padj <= alpha0) | (misfit <= alpha0 * LACK_OF_FIT_SHARE), alpha1)
+            (change,) = fitted.test(change_hypothesis(fitted, layout, fitted.model.span("line", "time")))
+            plain = np.fmin(misfit, task.adjust(task.pick(change.pval))) <= alpha0 * OTHER_SHARE
+            pattern = with_other(pattern, tests, (padj <= alpha0) | plain, alpha1)
         beta0, level, beta1, beta2 = curves.coefficients.T
         table = {
             "pval": pval,

@@ -13,7 +13,7 @@ from tsbridge import tl
 from tsbridge._adata.courses import read_courses
 from tsbridge._adata.declare import declare_design
 from tsbridge._adata.design import read_design
-from tsbridge._adata.estimated_means import GroupMeans, _estimated
+from tsbridge._adata.estimated_means import GroupMeans, estimate_means
 from tsbridge._adata.record import read_record, update_record
 from tsbridge._adata.slots import Run, Stored, load_runs
 from tsbridge._adata.tested import tested_samples
@@ -72,6 +72,6 @@ class Rerun:
     def means(self, values: Floats, n_jobs: int | None) -> GroupMeans:
         """The shrunken means of one course, without the cost of its test."""
         self.scratch.X = values
-        return _estimated(
+        return estimate_means(
             self.scratch, Stored(self.method, self.params, []), read_courses(self.scratch)[0], n_jobs
         )
