@@ -37,12 +37,18 @@ def make_adata(values, time, *, baseline=None, **columns):
     return adata
 
 
-def assert_null_ratios(pval, at_01=1.25, at_001=1.5):
-    """No more small p-values than a test at the limit would give 999 times in 1,000."""
+def assert_null_ratios(pval, at_01=1.25, at_001=1.5, *, may_be_timid=False):
+    """No more small p-values than a test at the limit would give 999 times in 1,000, and no fewer.
+
+    The lower limit at 0.01 is 0.7 where the upper is 1.25, and 0.5 otherwise.
+    """
+    assert np.isnan(pval).mean() < 0.2
     pval = np.asarray(pval)[~np.isnan(pval)]
     for level, limit in ((0.01, at_01), (0.001, at_001)):
         count = np.count_nonzero(pval < level)
         assert count <= stats.binom.ppf(0.999, len(pval), level * limit), (level, count / len(pval) / level)
+    count, least = np.count_nonzero(pval < 0.01), 0 if may_be_timid else 0.7 if at_01 <= 1.25 else 0.5
+    assert count >= max(stats.binom.ppf(0.001, len(pval), 0.01 * least), 1), count / len(pval) / 0.01
 
 
 def analysed(method, adata, **options):

@@ -37,6 +37,7 @@ def test_a_covariate_that_follows_time_in_one_group_costs_only_that_group():
         tsb.tl.quadratic(adata)
     alone = tsb.tl.quadratic(adata[:9], copy=True)
     np.testing.assert_allclose(*(tsb.get.results(own, "quadratic", "WT")["pval"] for own in (adata, alone)))
+    assert set(tsb.get.means(adata, "quadratic")["group"]) == {"WT"}
 
 
 @pytest.mark.parametrize("groups", [("Dox", "noDox"), ("+N", "-N"), ("primed", "unprimed"), ("siMYC", "siNT")])

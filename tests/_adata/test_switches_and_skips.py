@@ -70,3 +70,11 @@ def test_a_group_of_the_first_time_alone_suggests_a_baseline():
         tsb.run(arms([0], [2, 4, 8]))
     with pytest.warns(tsb.TsbridgeWarning, match="baseline='mock'"):
         tsb.tl.quadratic(arms([0], [0, 2, 4, 8]))
+
+
+def test_two_lone_arrays_that_fail_together_mark_no_gene():
+    values = np.random.default_rng(0).normal(size=(17, 500))
+    values[15:, :50] = np.nan
+    adata = tsb.tl.growth_curve(make_adata(values, np.arange(17)), copy=True)
+    assert (tsb.get.results(adata, "growth_curve")["status"] == "ok").all()
+    assert tsb.get.results(adata, "growth_curve")["switch"].isna().all()

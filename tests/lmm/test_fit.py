@@ -7,7 +7,7 @@ import pytest
 from hypothesis import assume, given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
-from scipy import optimize, sparse
+from scipy import optimize, sparse, stats
 
 import tsbridge as tsb
 
@@ -30,6 +30,17 @@ def dense_loglik(y, X, groups, Z, relative_cov, reml):
     rss = np.linalg.lstsq(X, y)[1][0]
     determinants = 2 * np.log(root.diagonal()).sum() + reml * np.linalg.slogdet(X.T @ X)[1]
     return -0.5 * (determinants + df * (1 + np.log(2 * np.pi * rss / df)))
+
+
+def test_covariance_and_pvalues_of_a_paired_design_are_those_of_the_paired_t_test():
+    rng, groups = np.random.default_rng(0), np.arange(8).repeat(2)
+    X, Y = np.column_stack([np.ones(16), np.arange(16) % 2]), rng.normal(size=(16, 5))
+    Y += rng.normal(0, 5, (8, 5))[groups]
+    fit = tsb.lmm.fit(Y, X, groups)
+    assert_allclose(fit.pval[:, 1], stats.ttest_rel(Y[1::2], Y[::2]).pvalue, rtol=1e-3)
+    for gene in range(5):
+        noise = fit.sigma2[gene] * np.eye(16) + fit.cov_re[gene] * (groups[:, None] == groups)
+        assert_allclose(fit.cov[gene], np.linalg.inv(X.T @ np.linalg.solve(noise, X)), rtol=1e-6)
 
 
 @pytest.mark.parametrize("name", MODELS)

@@ -63,9 +63,10 @@ def test_a_seed_fixes_the_bootstrap():
 def test_technical_replicates_are_not_evidence(data_dir):
     folder, found = data_dir / "mcf7_estradiol", {}
     for technical in (None, "specimen"):
-        adata = tsb.read(folder / "expression.tsv.gz", folder / "samples.tsv", time="time", technical=technical)
+        files = folder / "expression.tsv.gz", folder / "samples.tsv"
+        adata = tsb.read(*files, time="time", technical=technical, independent=True)
         tsb.pp.normalize(adata, scale="linear")
-        found[technical] = (analysed("anova", adata)["padj"] < 0.05).sum()
+        found[technical] = (analysed("anova", adata, moderate=False)["padj"] < 0.05).sum()
     assert found[None] > 5 * found["specimen"] > 0
 
 

@@ -13,7 +13,7 @@ from tsbridge.linear.layout import Layout
 @pytest.mark.parametrize("design", GROUP_DESIGNS)
 def test_a_strong_shared_course_is_no_difference(design):
     found = analysed("compare_groups", group_null(design, 30_000, np.random.default_rng(0)))
-    for column in ("pval", "pval_level"):
+    for column in ("pval_any", "pval", "pval_level"):
         assert found[column].notna().all()
         assert_null_ratios(found[column])
         assert (found[column] < 0.05).mean() > 0.015
@@ -59,6 +59,7 @@ def test_offsets_and_departures_are_told_apart(design):
     step, ramp = found.iloc[:20], found.iloc[20:40]
     assert (step["padj_level"] < 0.05).mean() > 0.8
     assert (ramp["padj"] < 0.05).mean() > 0.8
+    assert (found["padj_any"].iloc[:40] < 0.05).mean() > 0.9
     # After a shared baseline, a sustained step is a different course.
     assert (step["padj"] < 0.05).mean() > 0.8 if "baseline" in design else (step["padj"] < 0.05).mean() < 0.2
     assert step.filter(regex="^diff_b_").mean(axis=None) == pytest.approx(2.5, abs=0.2)
@@ -143,3 +144,35 @@ def test_a_smaller_group_that_is_noisier(has_subjects):
     )
     assert_null_ratios(found["pval"])
     assert_null_ratios(found["pval_level"])
+
+
+def test_groups_that_barely_overlap():
+    rng = np.random.default_rng(7)
+    subject = np.arange(40).repeat(4)
+    time = rng.uniform(0, 20, 160) + 14 * (subject >= 20)
+    values = noise(Layout.of(time, subject), 15_000, rng, "slopes") + np.outer(
+        np.sin(time / 5), rng.normal(0, 3, 15_000)
+    )
+    found = analysed("compare_groups", make_adata(0.2 * values, time, subject=subject, group=subject >= 20))
+    for column in ("pval_any", "pval", "pval_level"):
+        assert_null_ratios(found[column], 1.5, 2.5)
+
+
+def test_both_treatments_within_each_animal_at_one_time():
+    rng, animal, treated = np.random.default_rng(8), np.arange(24) // 2, np.arange(24) % 2
+    time = np.array([0, 2, 10, 42.0])[animal // 3]
+    values = 0.3 * rng.normal(size=(24, 10_000)) + rng.normal(0, 2, (12, 10_000))[animal]
+    values[:, :20] += 3 * (treated * (time > 0))[:, None]
+    group = np.where(treated, "treated", "control")
+    found = analysed("compare_groups", make_adata(values, time, subject=animal, group=group))
+    assert (found["padj"].iloc[:20] < 0.05).all() and (found["shape"].iloc[:20] == "up").all()
+    assert_null_ratios(found["pval"].iloc[20:])
+
+
+def test_each_of_many_groups_is_described_apart():
+    adata = tsb.datasets.simulate(300, n_subjects=3, groups=["control", *"abcdefgh"], changing=0)
+    adata.X[:, :10] += 3 * (adata.obs["group"].isin(list("abcd")) & (adata.obs["time"] == 4)).to_numpy()[:, None]
+    found = analysed("compare_groups", adata).iloc[:10]
+    assert (found[[f"shape_{group}" for group in "abcd"]] == "peak").all(axis=None)
+    assert (found["peak_time_c"] == 4).all()
+    assert (found[[f"shape_{group}" for group in "efgh"]] == "flat").mean(axis=None) > 0.85

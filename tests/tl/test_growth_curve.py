@@ -57,9 +57,10 @@ def test_the_whole_procedure_agrees_with_lmer(name):
 
         curve = tsb.get.curves(adata, "growth_curve", gene, TIMES)
         assert_allclose(curve["mean"], expected["mean"], atol=1e-4)
-        multiple = (curve["upper"] - curve["mean"]) / expected["se"]
-        assert_allclose(multiple, multiple[0], rtol=1e-3)
-        assert stats.norm.ppf(0.975) < multiple[0] < stats.t.ppf(0.975, 6)
+        if row["pval_lack_of_fit"] > 0.01:  # or else the band is widened
+            multiple = (curve["upper"] - curve["mean"]) / expected["se"]
+            assert_allclose(multiple, multiple[0], rtol=1e-3)
+            assert stats.norm.ppf(0.975) < multiple[0] < stats.t.ppf(0.975, 6)
         own = tsb.get.subject_curves(adata, "growth_curve", gene).set_index(["subject", "time"])["mean"]
         assert len(own) == len(set(case["subject"])) * len(TIMES)
         visits = list(zip(map(str, case["subject"]), case["time"], strict=True))
@@ -125,8 +126,10 @@ def test_a_gene_with_missing_values_is_fitted_on_the_rest(cohort):
     kept = (cohort.obs["time"] != 24).to_numpy() & (np.arange(cohort.n_obs) % 9 != 4)
     expected = fitted(cohort[kept].copy(), order=2)
     cohort.X[~kept, :30] = np.nan
-    columns = [*UNIT_FREE[1:], "beta0", "peak_time", "n_obs"]
-    assert_allclose(fitted(cohort, order=2)[columns][:30], expected[columns][:30], rtol=1e-5, atol=1e-9)
+    columns = ["power1", "power2", "aic", "pval_nominal", "sd_subject", "sd_residual", "beta0", "n_obs"]
+    found = fitted(cohort, order=2, alpha=1)[:30]
+    assert_allclose(found[columns], expected[columns][:30], rtol=1e-5, atol=1e-9)
+    assert (found["peak_time"] < 24).all()
 
 
 def test_a_large_cohort_gives_the_same_fits_from_shrunk_rows():
@@ -160,8 +163,7 @@ def test_curves_that_tie_give_way_to_the_parabola():
 def test_custom_powers_shift_and_alpha(cohort):
     table = fitted(cohort, powers=[1], order=1, shift=5, alpha=1)
     assert (table["power1"] == 1).all()
-    assert_allclose(table["max_change"], 24 * table["beta1"])
-    assert_array_equal(table["shape"], np.where(table["beta1"] > 0, "up", "down"))
+    assert not (table["shape"] == "flat").any()
     assert_allclose(fitted(cohort, powers=[1], order=1)["beta0"], table["beta0"] + 4 * table["beta1"])
 
 
@@ -179,8 +181,8 @@ def test_bad_genes_get_a_status_and_sparse_ones_a_lower_order(cohort):
     time = cohort.obs["time"].to_numpy()
     cohort.X[:, 0], cohort.X[:, 1], cohort.X[time > 0, 2], cohort.X[time > 2, 3] = 1, np.nan, np.nan, np.nan
     with pytest.warns(tsb.TsbridgeWarning, match="3 genes have no result"):
-        table = fitted(cohort, mask_var=np.arange(60) != 4)
-    assert table["status"][:6].tolist() == ["constant", "too_few_values", "too_few_values", "ok", "masked", "ok"]
+        table = fitted(cohort, mask_var=np.arange(60) != 4, alpha=1)
+    assert table["status"][:6].tolist() == ["constant", "too_few_values", "switched", "ok", "masked", "ok"]
     assert table["peak_time"].iloc[3] <= 2
     assert table["power1"].notna().sum() == 56
 

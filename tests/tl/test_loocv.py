@@ -57,7 +57,8 @@ def test_null_ratios(layout, kind, gaps, n_strong):
     values[:, :n_strong] += 8 * (layout.time_index[:, None] == rng.integers(len(layout.times), size=n_strong))
     values[rng.random(values.shape) < gaps] = np.nan
     pval = loocv(as_adata(values, layout))["pval"][n_strong:].dropna()
-    assert_null_ratios(pval)
+    # A spike at a time that one or two subjects attend is not plainly a change, and stays in the pool.
+    assert_null_ratios(pval, may_be_timid=bool(n_strong and gaps) and layout is TABLE2)
     assert np.mean(pval < 0.05) > (0.02 if n_strong else 0.04)
 
 

@@ -13,8 +13,10 @@ def test_power_equals_the_noncentral_f():
     curve = 0.9 * true_curve("saturating", TIMES)
     variances = 0.3**2 * 8 / stats.chi2.ppf((np.arange(500) + 0.5) / 500, 8)
     noncentrality, level = 4 * np.sum((curve - curve.mean()) ** 2) / variances, 0.05
-    for _ in range(50):  # Benjamini-Hochberg's threshold is a fixed point
-        power = stats.ncf.sf(stats.f.isf(level, 4, 15), 4, 15, noncentrality).mean()
+    for _ in range(8):  # Benjamini-Hochberg's threshold is a fixed point
+        # The moderated F divides by (chi2 on 15 df + 8 x 0.3^2 / variance) / 23, and has 23 df.
+        spread = (stats.chi2.ppf((np.arange(100)[:, None] + 0.5) / 100, 15) + 8 * 0.3**2 / variances) / 23
+        power = stats.ncx2.sf(4 * stats.f.isf(level, 4, 23) * spread, 4, noncentrality).mean()
         level = 0.05 * (0.1 * power + 0.9 * level)
     assert row["power"] == pytest.approx(power, abs=0.04)
     assert row["fdr"] == pytest.approx(0.045, abs=0.02)

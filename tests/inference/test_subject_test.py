@@ -1,0 +1,106 @@
+"""The test for subjects against its five equations, in dense matrices and with the data really flipped."""
+
+import itertools
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose
+from scipy import special
+
+from benchmarks.nulls import cohort, noise
+from tsbridge._blocks import GeneBlocks
+from tsbridge.curves.responses import responses
+from tsbridge.inference.pooled_fit import Hypothesis, PooledFit
+from tsbridge.inference.pooling import Pooling
+from tsbridge.inference.search import Search
+from tsbridge.inference.sign_flips import NullPool
+from tsbridge.inference.tails import f_tail
+from tsbridge.linear.least_squares import least_squares, typical_fit
+from tsbridge.linear.time_course import TimeCourse
+
+
+def learned(layout, values):
+    model, (courses, chances) = TimeCourse.of(layout).model, responses(layout.time)
+    fitted = PooledFit.of(GeneBlocks.of(values), model, Pooling(True, np.arange(values.shape[1])), layout.time)
+    hypothesis = Hypothesis(model.span("time"), courses[:, None], chances)
+    return fitted, hypothesis, fitted._subject_test(hypothesis)
+
+
+def dense_evidence(values, layout, fitted, test):
+    """B for each gene, given what was learned from all of them."""
+    subjects = np.eye(layout.n_subjects)[layout.subject]
+    variances, axes = np.linalg.eigh(np.eye(layout.n_samples) + fitted.model.ratios[0] * subjects @ subjects.T)
+    whiten = axes * variances**-0.5 @ axes.T
+
+    def residuals(design):
+        return whiten @ values - whiten @ design @ np.linalg.lstsq(whiten @ design, whiten @ values)[0]
+
+    r, df = residuals(np.ones((layout.n_samples, 1))), layout.n_samples - len(layout.times)
+    prior = test.residual
+    s2 = ((residuals(layout.time_indicators) ** 2).sum(axis=0) + prior.df * prior.scale[0]) / (df + prior.df)
+    evidence = []
+    curves = test.directions.rows[:, 0] @ typical_fit(fitted.model).axes[0, 1:]
+    for x, k, d0 in zip(curves, test.scale, test.prior_df, strict=True):
+        a, h = subjects.T @ (x[:, None] * r), subjects.T @ x**2
+        q, own_df = a.sum(axis=0) ** 2, layout.n_subjects - 1
+        between = (a**2 / h[:, None]).sum(axis=0) - q
+        v = np.maximum((between + d0 * k * s2) / (own_df + d0), between / (own_df + 3.3 * own_df**0.5 + 3))
+        nu = own_df + 1 / (1 / d0 + 1 / (df + prior.df - own_df))
+        evidence.append(nu / 2 * np.log1p(q / v / nu))
+    return special.logsumexp(evidence, axis=0, b=test.chances[:, None])
+
+
+def test_the_p_value_is_the_share_of_flipped_data_that_does_as_well():
+    layout = cohort(5)
+    values = noise(layout, 1500, np.random.default_rng(0), "slopes")
+    fitted, hypothesis, test = learned(layout, values)
+    seen = dense_evidence(values, layout, fitted, test)
+    assert_allclose(test.evidence(test.statistics(least_squares(values, None, fitted.model), None))[:, 0], seen)
+    levels = values.reshape(5, 6, -1).mean(axis=1)[layout.subject]
+    flipped = [
+        dense_evidence(
+            levels + np.array([*signs, 1])[layout.subject, None] * (values - levels), layout, fitted, test
+        )
+        for signs in list(itertools.product([1, -1], repeat=4))[1:]
+    ]
+    counted = (np.ravel(flipped) >= seen[:, None]).mean(axis=1)
+    usual = counted > 0.005
+    assert_allclose(fitted.test(hypothesis)[0].pval[usual], counted[usual], rtol=0.02)
+
+
+def test_the_tail_beyond_the_pool_continues_it():
+    rng = np.random.default_rng(0)
+    pool = NullPool(np.sort(rng.exponential(2, 200_000)), 1.0)
+    seen = np.linspace(0.1, 30, 500)
+    pval = pool.pvalues(seen)
+    assert (np.diff(pval) < 0).all()
+    assert_allclose(np.log(pval), -seen / 2, rtol=0.1, atol=0.01)
+
+
+@given(st.integers(1, 30), st.floats(2, 1e4))
+def test_the_table_of_f_equals_scipy(df1, df2):
+    statistic = np.r_[0, np.inf, np.nan, np.geomspace(1e-9, 1e6, 3000)]
+    assert_allclose(f_tail(statistic, df1, df2), special.fdtrc(df1, df2, statistic), rtol=1e-10, atol=1e-300)
+
+
+@pytest.mark.parametrize("k", [9, 24])
+def test_the_search_null_equals_simulation_far_into_the_tail(k):
+    rng = np.random.default_rng(0)
+    lines = np.linalg.qr(rng.normal(size=(8, k, 1)) * 0.3 ** rng.permutation(k)[:, None])[0].mT
+    search = Search.of([lines, np.eye(k)[None]], [1, 0.3])
+    simulated = search.best(rng.normal(size=(1_000_000, k))) / (rng.chisquare(12, 1_000_000) / 12)
+    levels = np.array([0.1, 0.01, 1e-3, 1e-4])
+    assert_allclose(search.tail(np.quantile(simulated, 1 - levels), np.full(4, 12.0)), levels, rtol=0.2)
+
+
+def test_genes_that_move_together_pay_for_it_and_independent_ones_do_not():
+    rng, seen = np.random.default_rng(0), np.linspace(0, 3, 2000)
+    alone = rng.standard_normal((2000, 31))
+    together = alone + rng.standard_normal((2000, 1)) * rng.standard_normal(31)
+    pools = [NullPool.of(seen, flipped**2 / 2, np.ones(2000)) for flipped in (alone, together)]
+    assert pools[0].clumping < 1.04
+    assert pools[1].clumping == 1.25
+    edge = np.quantile(pools[1].draws, [0.99])
+    assert pools[1].pvalues(edge) == pytest.approx(0.0125, rel=0.02)

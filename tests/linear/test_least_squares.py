@@ -1,0 +1,70 @@
+"""The one fit against dense matrices."""
+
+from dataclasses import replace
+
+import numpy as np
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose
+
+from tsbridge._blocks import GeneBlocks
+from tsbridge.linear.block_fits import map_fits
+from tsbridge.linear.least_squares import least_squares
+from tsbridge.linear.model import LinearModel
+
+SUBJECT, SERIES = np.arange(30) // 6, np.arange(30) // 6 * 2 + np.arange(30) % 2
+
+
+def residual(columns, y):
+    solution, _, rank, _ = np.linalg.lstsq(columns, y, rcond=1e-9)
+    return np.sum((y - columns @ solution) ** 2), len(y) - rank
+
+
+@given(st.integers(0, 10_000), st.floats(0, 50), st.floats(0, 50), st.booleans())
+def test_equals_generalised_least_squares(seed, inner, outer, awkward):
+    rng = np.random.default_rng(seed)
+    x = np.column_stack([np.ones(30), rng.normal(5, 1, (30, 3))])
+    values, weights, own = rng.normal(1e4, 1, (30, 3)), np.ones((30, 3)), rng.uniform(0.2, 2, 30)
+    if awkward:
+        weights = rng.uniform(0.5, 2, (30, 3))
+        values[rng.integers(30, size=3), [0, 1, 1]] = np.nan
+    model = replace(LinearModel.of({"x": x}, SUBJECT, SERIES), ratios=(inner, outer), weights=own)
+    fit, within = (least_squares(values, weights if awkward else None, m) for m in (model, model.within()))
+    loadings = fit.loadings(model.contrasts(np.eye(4)[1:]))
+    for gene in range(3):
+        seen = ~np.isnan(values[:, gene])
+        y, weight = values[seen, gene] - 1e4, (weights[:, gene] * own)[seen]
+        series, subjects = np.eye(10)[SERIES[seen]], np.eye(5)[SUBJECT[seen]]
+        covariance = np.diag(1 / weight) + inner * series @ series.T + outer * subjects @ subjects.T
+        whiten = np.linalg.inv(np.linalg.cholesky(covariance))
+        design, mine = whiten @ x[seen], loadings[gene % len(loadings)]
+        assert_allclose(fit.estimate(loadings)[gene], np.linalg.lstsq(design, whiten @ y)[0][1:], atol=1e-8)
+        assert_allclose(mine @ mine.T, np.linalg.inv(design.T @ design)[1:, 1:], atol=1e-10)
+        assert_allclose([fit.rss[gene], fit.df[gene]], residual(design, whiten @ y))
+        root = np.sqrt(weight)
+        fixed = residual(root[:, None] * np.hstack([x[seen], series]), root * y)
+        assert_allclose([within.rss[gene], within.df[gene]], fixed)
+
+
+def test_a_missing_cell_costs_its_own_contrasts_alone():
+    time = np.arange(12) % 4
+    values = np.random.default_rng(0).normal(size=(12, 2))
+    values[time == 0, 1] = np.nan
+    model = LinearModel.of({"mean": np.ones(12), "time": np.eye(4)[time]})
+    fit = least_squares(values, None, model)
+    found = fit.estimate(fit.loadings(model.contrasts(np.column_stack([np.ones(4), np.eye(4)]))))
+    assert_allclose(found, values.reshape(3, 4, 2).mean(axis=0).T)
+    assert fit.rank(model.span("time")).tolist() == [3, 2]
+    assert np.isnan(model.contrasts(np.eye(5)[:1])).all()
+
+
+def test_blocks_put_genes_back_in_order():
+    rng = np.random.default_rng(1)
+    values = rng.normal(size=(30, 9000)) + rng.normal(size=(5, 9000))[SUBJECT] * rng.choice([1, 100], 9000)
+    values[rng.random(values.shape) < 0.02] = np.nan
+    model = replace(LinearModel.of({"mean": np.ones(30)}, SUBJECT), ratios=(1.0,), between_df=(4.0,))
+    variance, df = map_fits(GeneBlocks.of(values), model, lambda fit: (fit.variance, fit.df))
+    assert_allclose(df, np.count_nonzero(~np.isnan(values), axis=0) - 1)
+    # However much a gene's subjects differ, that stays out of its residual variance.
+    assert variance.max() < 3.5
+    assert np.corrcoef(variance, least_squares(values, None, model.within()).variance)[0, 1] > 0.85

@@ -1,0 +1,110 @@
+import itertools
+
+import numpy as np
+import pandas as pd
+import pytest
+from anndata import AnnData
+from numpy.testing import assert_allclose
+
+import tsbridge as tsb
+from benchmarks.nulls import noise
+from tests.helpers import analysed, ask_r, assert_null_ratios
+from tsbridge.linear.layout import Layout
+
+FACTORIAL = "~ genotype * treatment * C(time)"
+
+
+def factorial(n_genes=300, subjects=False, kind="parallel"):
+    rng = np.random.default_rng(0)
+    rows = itertools.product(["ko", "wt"], ["drug", "vehicle"], range(4), [0, 2, 8, 24])
+    obs = pd.DataFrame(rows, columns=["genotype", "treatment", "mouse", "time"]).rename(index=str)
+    obs["mouse"] = np.arange(64) // (4 if subjects else 1)
+    obs["age"] = rng.normal(50, 10, 64)[obs["mouse"]]
+    adata = AnnData(0.2 * noise(Layout.of(obs["time"], obs["mouse"]), n_genes, rng, kind), obs=obs)
+    tsb.pp.setup(adata, time="time", subject="mouse" if subjects else None, covariates="age", independent=True)
+    return adata
+
+
+@pytest.mark.r("limma")
+@pytest.mark.parametrize(
+    ("formula", "test", "theirs", "rows"),
+    [
+        (FACTORIAL, "treatment : genotype : C(time)", "genotype * treatment * factor(time)", "15:17"),
+        (FACTORIAL, ["genotype", "genotype:C(time)"], "genotype * treatment * factor(time)", "c(3, 9:11)"),
+        ("time * age", "time:age", "time + time:age", "4"),
+    ],
+)
+def test_terms_equal_limma(formula, test, theirs, rows):
+    adata = factorial()
+    found = analysed("linear_model", adata, formula=formula, test=test)
+    code = f"""
+    obs$genotype <- relevel(factor(obs$genotype), "wt"); obs$treatment <- relevel(factor(obs$treatment), "vehicle")
+    fit <- limma::eBayes(limma::lmFit(t(y), model.matrix(~ age + {theirs}, obs)))
+    limma::topTable(fit, coef = {rows}, number = Inf, sort.by = "none", confint = TRUE)
+    """
+    wanted = ask_r(code, y=adata.X, obs=adata.obs)
+    assert_allclose(found[["pval", "padj"]], wanted[["P.Value", "adj.P.Val"]], rtol=1e-6)
+    assert ("logfc" in found) == ("logFC" in wanted)
+    if "logfc" in found:
+        assert_allclose(found[["logfc", "lower", "upper"]], wanted[["logFC", "CI.L", "CI.R"]], rtol=1e-6)
+
+
+@pytest.mark.parametrize(
+    "test",
+    ["genotype[T.ko] + genotype[T.ko]:C(time)[T.24]", {"genotype[T.ko]": 1, "genotype[T.ko]:C(time)[T.24]": 1}],
+)
+def test_a_contrast_is_the_difference_of_cell_means(test):
+    adata = factorial()
+    tsb.pp.setup(adata, time="time", independent=True)
+    means = adata.to_df().groupby([adata.obs[name] for name in ("genotype", "treatment", "time")]).mean()
+    found = analysed("linear_model", adata, formula=FACTORIAL, test=test)
+    assert_allclose(found["logfc"], means.loc["ko", "vehicle", 24] - means.loc["wt", "vehicle", 24], atol=1e-10)
+
+
+@pytest.mark.parametrize(
+    ("formula", "test"),
+    [(FACTORIAL, "genotype:treatment:C(time)"), ("genotype + C(time)", "genotype"), ("time * age", "time:age")],
+)
+def test_with_subjects_who_differ(formula, test):
+    adata = factorial(15_000, subjects=True, kind="strong slopes")
+    both = (adata.obs["genotype"] == "ko") * (1 + (adata.obs["treatment"] == "drug") * adata.obs["time"] / 8)
+    adata.X[:, :50] += (
+        2 * (both + adata.obs["time"] * (adata.obs["age"] - 50) / 100 * ("age" in test)).to_numpy()[:, None]
+    )
+    found = analysed("linear_model", adata, formula=formula, test=test)
+    assert_null_ratios(found["pval"].iloc[50:], 1.5, 2.5)
+    assert found["pval"].iloc[:50].median() < 0.01
+
+
+@pytest.mark.parametrize(
+    ("formula", "test", "message"),
+    [
+        ("genotype + litter", "litter", "confounded with 'genotype'"),
+        ("genotype + years", "years", "confounded with the covariates"),
+        ("genotype + site", "site", "the same in every sample"),
+        ("genotype * arm", "genotype:arm", r"no sample has the combination 'genotype\[T.ko\]:arm\[T.late\]'"),
+        ("genotipe", None, "Did you mean 'genotype'"),
+        ("genotype * treatment", None, "The terms are 'genotype', 'treatment', 'genotype:treatment'"),
+        ("genotype", "genotype[T.het]", r"coefficients 'Intercept', 'genotype\[T.ko\]'"),
+        ("genotype", "genotype[T.ko] = 1", "with 0"),
+        ("genotype +* (", "genotype", "Cannot read"),
+        ("y ~ genotype", "genotype", "nothing before"),
+    ],
+)
+def test_what_cannot_be_tested_names_its_cause(formula, test, message):
+    adata, obs = factorial(5), factorial(5).obs
+    adata.obs = obs.assign(
+        litter=np.where(obs["genotype"] == "ko", "x", "y"),
+        years=obs["age"] / 12,
+        site=1.0,
+        arm=np.where((obs["genotype"] == "wt") & (obs["time"] > 2), "late", "control"),
+    )
+    with pytest.raises(tsb.TsbridgeError, match=message):
+        tsb.tl.linear_model(adata, formula, test=test)
+
+
+def test_a_changed_column_makes_the_result_stale():
+    adata = tsb.tl.linear_model(factorial(5), "genotype", copy=True)
+    adata.obs["genotype"] = adata.obs["genotype"].to_numpy()[::-1]
+    with pytest.raises(tsb.StaleResultError):
+        tsb.get.results(adata, "linear_model")
