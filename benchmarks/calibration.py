@@ -73,34 +73,25 @@ def ratios(draws):
     return " / ".join(f"{np.sum(pval < level) / np.isfinite(pval).sum() / level:.2f}" for level in (0.01, 0.001))
 
 
+def null_row(name, kind, tests, studies):
+    draws = [tests(adata) for adata in studies]
+    return {"design": name, "noise": kind} | {test: ratios([d[test] for d in draws]) for test in draws[0]}
+
+
 def null_rows(tests, simulated, n_draws, n_genes):
-    def row(name, kind, draw, n_draws):
-        rng = np.random.default_rng(0)
-        draws = [tests(draw(rng)) for _ in range(n_draws)]
-        return {"design": name, "noise": kind} | {test: ratios([d[test] for d in draws]) for test in draws[0]}
-
     for name, kind in simulated:
-
-        def simulate(rng, name=name, kind=kind):
-            layout = design(name, rng)
-            return nulls.as_adata(nulls.noise(layout, n_genes, rng, kind), layout)
-
-        yield row(name, kind, simulate, n_draws)
-    for source in (("cll_bcr", "stimulated", 0), ("cll_bcr", "stimulated", 0.2), ("tcell_rnaseq", "act", 0)):
-        name = source[0] + (f", {source[2]:.0%}" if source[2] else "")
-        yield row(
-            name, "cohort null", lambda rng, s=source: nulls.cohort_null(*s[:2], rng, s[2], n_genes), 12 * n_draws
-        )
+        rng = np.random.default_rng(0)
+        layouts = (design(name, rng) for _ in range(n_draws))
+        studies = (nulls.as_adata(nulls.noise(layout, n_genes, rng, kind), layout) for layout in layouts)
+        yield null_row(name, kind, tests, studies)
 
 
 def null_table(n_draws, n_genes):
-    gaussian = ["Table 2", "3 x 6", "4 x 6", "6 x 6", "6 x 6, 25%", "6 x 6, 50%", "20 x 6, 25%", "6 x 12"]
+    gaussian = ("Table 2", "3 x 6", "4 x 6", "6 x 6", "6 x 6, 50%", "20 x 6, 25%")
     simulated = [(name, "parallel") for name in gaussian]
-    simulated += [(name, kind) for kind in ("varied", "unscaled", "heavy") for name in ("Table 2", "6 x 6, 25%")]
-    simulated += [(name, "slopes") for name in ("6 x 6", "6 x 6, 25%", "6 x 6, 50%", "20 x 6, 25%")]
-    simulated += [(name, "strong slopes") for name in (*gaussian[:7], "20 x 6, 50%", "6 x 12")]
-    simulated += [("6 x 6, 25%", "some slopes")]
-    simulated += [(name, "uneven") for name in ("Table 2", "3 x 6", "4 x 6", "6 x 9", "6 x 12, 25%", "20 x 12")]
+    simulated += [("6 x 6, 25%", kind) for kind in ("varied", "unscaled", "heavy", "slopes", "some slopes")]
+    simulated += [(name, "strong slopes") for name in gaussian]
+    simulated += [(name, "uneven") for name in ("Table 2", "4 x 6", "6 x 12, 25%")]
     return null_rows(main_tests, simulated, n_draws, n_genes)
 
 
@@ -109,7 +100,12 @@ def others_table(n_draws, n_genes):
     simulated += [("4 x 6", "parallel"), ("6 x 6, 25%", "slopes")]
     simulated += [(name, "strong slopes") for name in ("Table 2", "6 x 6, 25%")]
     simulated += [(name, "uneven") for name in ("4 x 6", "6 x 9")]
-    return null_rows(other_tests, simulated, n_draws, n_genes)
+    yield from null_rows(other_tests, simulated, n_draws, n_genes)
+    for name, group, missed in (("cll_bcr", "stimulated", 0.2), ("tcell_rnaseq", "act", 0)):
+        rng = np.random.default_rng(0)
+        # Real genes move together, so many small draws tell more than a few large ones.
+        studies = (nulls.cohort_null(name, group, rng, missed, n_genes // 5) for _ in range(10 * n_draws))
+        yield null_row(name + (f", {missed:.0%}" if missed else ""), "cohort null", other_tests, studies)
 
 
 def groups_table(n_draws, n_genes):
@@ -143,9 +139,8 @@ def responses(layout, n_genes):
 
 
 def power_table(n_draws, n_genes):
-    parallel = ["Table 2", "3 x 6", "4 x 6", "6 x 6", "6 x 6, 25%", "6 x 6, 50%", "6 x 12"]
-    cases = [(name, "parallel") for name in (*parallel, "20 x 6", "20 x 6, 25%", "20 x 6, 50%")]
-    cases += [(name, kind) for kind in ("heavy", "slopes") for name in ("6 x 6", "6 x 6, 25%", "20 x 6, 25%")]
+    parallel = ("Table 2", "3 x 6", "4 x 6", "6 x 6", "6 x 6, 25%", "6 x 6, 50%", "20 x 6, 25%")
+    cases = [(name, "parallel") for name in parallel] + [("6 x 6, 25%", kind) for kind in ("heavy", "slopes")]
     truth = shape_codes(n_genes)
     for name, kind in cases:
         rng, counts = np.random.default_rng(0), {}
@@ -208,7 +203,7 @@ TABLES = {
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("tables", nargs="*", choices=[*TABLES, []], default=[])
-    parser.add_argument("--draws", type=int, default=5, help="simulated studies a row")
+    parser.add_argument("--draws", type=int, default=3, help="simulated studies a row")
     parser.add_argument("--genes", type=int, default=20_000, help="genes a study")
     options = parser.parse_args()
     warnings.simplefilter("ignore", tsb.TsbridgeWarning)

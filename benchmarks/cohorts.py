@@ -158,7 +158,7 @@ TABLES = {"change": change_table, "groups": groups_table, "means": means_table}
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("tables", nargs="*", choices=[*TABLES, []], default=[])
-    parser.add_argument("--draws", type=int, default=30, help="studies a row")
+    parser.add_argument("--draws", type=int, default=10, help="studies a row")
     options = parser.parse_args()
     warnings.simplefilter("ignore", tsb.TsbridgeWarning)
     for name in options.tables or TABLES:
