@@ -121,6 +121,22 @@ def test_no_curve_is_returned_in_a_gap_that_the_data_do_not_hold():
         assert curves.loc[curves["time"].isin(layout.times), "mean"].notna().all()
 
 
+def test_nothing_is_said_past_a_genes_own_first_and_last_value():
+    time = np.tile(np.arange(17.0), 2)
+    values = np.random.default_rng(4).normal(np.sin(time / 2)[:, None], 0.3, (34, 100))
+    values[14:17, 0] = values[:2, 1] = np.nan
+    adata = make_adata(values, time + np.repeat([0, 0.1], 17), group=np.repeat(["a", "b"], 17))
+    for key in ("growth_curve", "compare_groups"):
+        getattr(tsb.tl, key)(adata)
+        means = wide_means(adata, key, "a").loc[adata.var_names[:2]]
+        assert means.iloc[0, means.columns > 13].isna().all()
+        assert means.iloc[1, means.columns < 2].isna().all()
+        assert means.iloc[:, (means.columns >= 2) & (means.columns <= 13)].notna().all(axis=None)
+    assert (tsb.get.results(adata, "growth_curve", "a")["max_change"].abs() < 3).all()
+    curves = tsb.get.curves(adata, genes=adata.var_names[1::-1], times=[0, 8, 16], group="a")
+    assert curves["mean"].isna().tolist() == [True, False, False, False, False, True]
+
+
 def test_a_curve_that_misses_the_means_says_so_and_its_band_holds_them():
     layout = nulls.cohort(4)
     values = 0.2 * nulls.noise(layout, 300, np.random.default_rng(3), prior_df=np.inf)

@@ -75,7 +75,7 @@ def estimate_means(adata: AnnData, stored: Stored | None, course: Course, n_jobs
     pooling = screen.pooling(has_trend(adata, layer, weights), bool(params.get("weigh_samples")))
     pooling = pooling if params.get("moderate", True) else pooling.nothing()
     fitted = PooledFit.of(genes.select(usable), model.model, pooling, course.layout.time)
-    found = describe_course(fitted, model.means, model.basis.grid)[0]
+    found = describe_course(fitted, model)[0]
     parts = np.full((3, adata.n_vars, len(model.basis.grid)), np.nan)
     parts[:, usable] = found.mean, found.lower, found.upper
     return GroupMeans(course.group, model.basis.grid, Means(*parts))

@@ -14,7 +14,7 @@ from tsbridge._errors import require_level
 from tsbridge._types import Floats
 from tsbridge.linear.time_course import TimeCourse
 from tsbridge.methods.curve_bands import LACKS_FIT, is_held, subject_margin
-from tsbridge.methods.time_means import time_means
+from tsbridge.methods.time_means import beyond_own_times, time_means
 
 GRID_POINTS = 100
 
@@ -32,7 +32,7 @@ def curves(
 
     A band allows for subjects who differ and for the search among powers, unless the fit named its ``random``
     effects. Where the curve lacks fit, the band is widened until it holds the means. Where the data do not hold
-    the curve, as in a long gap or far past the last time, it is NaN. :func:`tsbridge.get.means` describes a
+    the curve, as in a long gap or past the gene's last value, it is NaN. :func:`tsbridge.get.means` describes a
     course without a formula.
 
     Parameters
@@ -74,6 +74,8 @@ def _bands(adata: AnnData, key: str, fitted: FittedCurves, times: ArrayLike | No
         margin = np.hypot(margin, quantile * _search_error(fitted))
     margin += _misfit(values, fitted)[:, None]
     mean[~is_held(mean, se, *_curve(fitted, sampled), (sampled[0] <= time) & (time <= sampled[-1]))] = np.nan
+    rising, position = np.unique(fitted.genes, return_inverse=True)
+    mean[beyond_own_times(values.select(rising), fitted.require_course().layout.time, time)[position]] = np.nan
     return fitted.table({"time": time, "mean": mean, "lower": mean - margin, "upper": mean + margin})
 
 

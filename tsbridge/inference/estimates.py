@@ -45,7 +45,7 @@ class Estimates:
     def margin(self, level: float) -> Floats:
         """Half the width of each interval. The quantile is slow, and is worked out for a few df."""
         quantile = np.full(self.value.shape, np.nan)
-        for at, df in enumerate(np.minimum(self.df.T, 1e9)):
+        for at, df in enumerate(np.clip(self.df.T, 1, 1e9)):  # below 1 the quantile runs to millions
             known = df > 0
             if not known.any():
                 continue

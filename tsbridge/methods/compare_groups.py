@@ -10,6 +10,7 @@ from tsbridge.inference.shrinkage import shrink
 from tsbridge.linear.groups import GroupDesign
 
 from .description import Description, Means, describe, with_intervals
+from .time_means import beyond_own_times
 
 LEVEL_SHARE = 1 / 3
 """The weight of a constant offset among the ways in which groups may differ."""
@@ -53,12 +54,18 @@ def group_differences(fitted: PooledFit, design: GroupDesign, confidence: float)
     found, starts = fitted.estimates(contrasts), range(design.n_groups * n, len(contrasts), len(times))
     spans = [slice(start, start + len(times)) for start in starts]
     differences = [found.columns(span) for span in spans]
+    each = [found.columns(slice(group * n, (group + 1) * n)) for group in range(design.n_groups)]
+    if not design.departure.is_factor:  # a spline would extrapolate
+        for group, own in enumerate(each):
+            kept = (design.group == group) | ~design.treated
+            own.value[beyond_own_times(fitted.genes.samples(kept), design.layout.time[kept], every)] = np.nan
+        for own, difference in zip(each[1:], differences, strict=True):
+            difference.value[np.isnan(own.value - each[0].value)[:, compared]] = np.nan
     shrunk = shrink(fitted, [contrasts[span] for span in spans], differences)
     plain = [with_intervals(own.value, own, confidence) for own in differences]
     descriptions = [describe(replace(own, value=x), times) for own, x in zip(differences, shrunk, strict=True)]
     moves = np.zeros((design.n_groups, len(found.value), n))
     moves[1:, :, compared] = np.nan_to_num([x - own.value for own, x in zip(differences, shrunk, strict=True)])
     moves -= moves.mean(axis=0)
-    each = (found.columns(slice(group * n, (group + 1) * n)) for group in range(design.n_groups))
     means = [with_intervals(own.value + move, own) for own, move in zip(each, moves, strict=True)]
     return Differences(tuple(plain), tuple(descriptions), tuple(means))

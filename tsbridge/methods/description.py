@@ -12,6 +12,9 @@ from tsbridge._types import Floats, Ints
 from tsbridge.inference.estimates import Estimates
 from tsbridge.inference.pooled_fit import PooledFit
 from tsbridge.inference.shrinkage import shrink
+from tsbridge.linear.time_course import TimeCourse
+
+from .time_means import beyond_own_times
 
 SHAPES = ("flat", "up", "down", "peak", "trough", "biphasic")
 LEVEL = 0.95
@@ -39,11 +42,15 @@ class Description:
     onset_time: Floats
 
 
-def describe_course(fitted: PooledFit, means: Floats, times: Floats) -> tuple[Means, Description]:
-    """`means` are the contrasts for each time. Changes are from the first time that the gene has."""
+def describe_course(fitted: PooledFit, course: TimeCourse) -> tuple[Means, Description]:
+    """At the times of the course's grid. Changes are from the first time that the gene has."""
+    means, times = course.means, course.basis.grid
     n, steps = len(times), means[1:] - means[0]
     found = fitted.estimates(np.vstack([means, steps]))
     plain, changes = found.columns(slice(n)), found.columns(slice(n, None))
+    if not course.basis.is_factor:  # a spline would extrapolate
+        beyond = beyond_own_times(fitted.genes, course.layout.time, times)
+        plain.value[beyond] = changes.value[beyond[:, 1:] | beyond[:, :1]] = np.nan
     moved = np.pad(np.nan_to_num(shrink(fitted, [steps], [changes])[0] - changes.value), [(0, 0), (1, 0)])
     shrunk = with_intervals(plain.value + moved - moved.mean(axis=1, keepdims=True), plain)
     genes, first = np.arange(len(moved)), np.isnan(plain.value).argmin(axis=1)

@@ -4,7 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from tsbridge._types import Floats
+from tsbridge._blocks import GeneBlocks
+from tsbridge._types import Bools, Floats
 from tsbridge.linear.least_squares import least_squares
 from tsbridge.linear.time_course import TimeCourse
 
@@ -22,6 +23,14 @@ def free_fit(values: Floats, weights: Floats | None, course: TimeCourse) -> Floa
     return _estimate(values, weights, course, course.model.basis.T).T
 
 
+def beyond_own_times(genes: GeneBlocks, time: Floats, at: Floats) -> Bools:
+    """Genes x `at`: past the last value, on either side, of a gene that lacks that end of the samples' `time`."""
+    first, last = genes.map(_own_span, time)
+    return (at < np.where(first > time.min(), first, -np.inf)[:, None]) | (
+        at > np.where(last < time.max(), last, np.inf)[:, None]
+    )
+
+
 def fill_gaps(means: Floats) -> Floats:
     """A missing time gets the line between its neighbours, or the nearest mean at either end."""
     means = means.copy()
@@ -29,6 +38,11 @@ def fill_gaps(means: Floats) -> Floats:
     for gene in np.flatnonzero(missing.any(axis=1) & ~missing.all(axis=1)):
         means[gene] = np.interp(places, places[~missing[gene]], means[gene, ~missing[gene]])
     return means
+
+
+def _own_span(values: Floats, _: Floats | None, time: Floats) -> tuple[Floats, Floats]:
+    seen = np.where(np.isnan(values), np.nan, time[:, None])
+    return np.fmin.reduce(seen), np.fmax.reduce(seen)
 
 
 def _estimate(values: Floats, weights: Floats | None, course: TimeCourse, contrasts: Floats) -> Floats:

@@ -17,10 +17,12 @@ from tsbridge._adata.expression import get_matrix
 from tsbridge._adata.fitted_curves import FittedCurves, load_curves
 from tsbridge._adata.labels import gene_lists, subject_of, with_leading_pvalues
 from tsbridge._adata.slots import Run, Stored
+from tsbridge._adata.tested import tested_values
 from tsbridge._blocks import GeneBlocks
 from tsbridge._catalogue import CURVE_METHODS, Result, method_named
 from tsbridge._types import Bools, Floats, Ints
 from tsbridge.methods.curve_bands import is_held
+from tsbridge.methods.time_means import beyond_own_times
 from tsbridge.pl._time_axis import TimeAxis
 
 from ._labels import tiles
@@ -82,7 +84,7 @@ def pack_genes(
         "values": {name: _pack(array[order]) for name, array in vars(values).items()},
         "means": [_means(own, genes, axis) for own in means],
         "columns": [_column(changes[column.key], column, genes, means) for column in columns],
-        "fits": [_fit(key, replace(fitted, genes=genes), axis) for key, fitted in curves],
+        "fits": [_fit(adata, key, replace(fitted, genes=genes), axis) for key, fitted in curves],
     }
 
 
@@ -172,7 +174,7 @@ def _contents(name: str, table: pd.DataFrame, genes: Ints) -> dict[str, Any]:
     return _labels(pd.Categorical(column), genes)
 
 
-def _fit(key: str, fitted: FittedCurves, axis: TimeAxis) -> dict[str, Any]:
+def _fit(adata: AnnData, key: str, fitted: FittedCurves, axis: TimeAxis) -> dict[str, Any]:
     """Genes with the same powers share a basis, which is orthonormal so that float32 coefficients serve."""
     sampled = axis.times if fitted.course is None else fitted.course.layout.times
     times = axis.grid(sampled)
@@ -186,6 +188,10 @@ def _fit(key: str, fitted: FittedCurves, axis: TimeAxis) -> dict[str, Any]:
     bases, to_basis = np.linalg.qr(terms)
     coefficients = fitted.mean(to_basis[kinds])
     coefficients[~_is_drawn(fitted, kinds, terms, at_samples)] = np.nan
+    if fitted.course is not None:
+        rising, position = np.unique(fitted.genes, return_inverse=True)
+        values = tested_values(adata, key, fitted.run).select(rising)
+        coefficients[beyond_own_times(values, fitted.course.layout.time, sampled)[position].any(axis=1)] = np.nan
     return {
         "key": key,
         "group": fitted.run.group,

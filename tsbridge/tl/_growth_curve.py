@@ -180,7 +180,7 @@ class _Options:
             pval, info = task.pick(test.pval), {**test.info, **info}
         pval = np.where(curves.status == Status.OK, pval, np.nan)
         padj, times = task.adjust(pval), course.basis.grid
-        means, description = task.pick(describe_course(fitted, course.means, times))
+        means, description = task.pick(describe_course(fitted, course))
         plain = ("aic", "pval_nominal", "sd_subject", "sd_residual", "singular")
         columns = {
             "pval": pval,
