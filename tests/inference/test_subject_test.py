@@ -1,6 +1,7 @@
 """The test for subjects against its five equations, in dense matrices and with the data really flipped."""
 
 import itertools
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -66,7 +67,10 @@ def test_the_p_value_is_the_share_of_flipped_data_that_does_as_well():
         for signs in list(itertools.product([1, -1], repeat=4))[1:]
     ]
     counted = (np.ravel(flipped) >= seen[:, None]).mean(axis=1)
-    usual = counted > 0.005
+    bulk, tail = ((flipped > np.quantile(flipped, share)).mean(axis=1) for share in (0.5, 0.99))
+    line = np.polyfit(bulk, tail / 0.01, 1)
+    chances = np.polyval(line, min((seen > np.median(flipped)).mean(), bulk.max()))
+    usual, counted = counted > 0.005, 1 - (1 - counted) ** chances
     assert_allclose(fitted.test(hypothesis)[0].pval[usual], counted[usual], rtol=0.02)
 
 
@@ -95,12 +99,15 @@ def test_the_search_null_equals_simulation_far_into_the_tail(k):
     assert_allclose(search.tail(np.quantile(simulated, 1 - levels), np.full(4, 12.0)), levels, rtol=0.2)
 
 
-def test_genes_that_move_together_pay_for_it_and_independent_ones_do_not():
-    rng, seen = np.random.default_rng(0), np.linspace(0, 3, 2000)
-    alone = rng.standard_normal((2000, 31))
-    together = alone + rng.standard_normal((2000, 1)) * rng.standard_normal(31)
-    pools = [NullPool.of(seen, flipped**2 / 2, np.ones(2000)) for flipped in (alone, together)]
-    assert pools[0].clumping < 1.04
-    assert pools[1].clumping == 1.25
-    edge = np.quantile(pools[1].draws, [0.99])
-    assert pools[1].pvalues(edge) == pytest.approx(0.0125, rel=0.02)
+@pytest.mark.parametrize("shared", [0, 1])
+def test_the_share_of_small_pvalues_holds_in_each_study_when_genes_move_together(shared):
+    rng, errors = np.random.default_rng(0), []
+    for _ in range(60):
+        z = rng.standard_normal((3000, 32)) + shared * 0.4 * rng.standard_normal((3000, 1)) * rng.standard_normal(
+            32
+        )
+        seen, flipped = z[:, 0] ** 2 / 2, z[:, 1:] ** 2 / 2
+        pool = NullPool.of(seen, flipped, np.ones(3000))
+        errors.append([(own.pvalues(seen) < 0.01).mean() / 0.01 - 1 for own in (pool, replace(pool, chances=1))])
+    conditional, plain = np.sqrt(np.mean(np.square(errors), axis=0))
+    assert conditional < (0.7 if shared else 1.05) * plain

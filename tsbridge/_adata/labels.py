@@ -122,7 +122,7 @@ def powers_and_signs(curves: pd.DataFrame) -> list[str]:
 
 
 def significant(stored: Stored, run: Run, alpha: float | None = None) -> Bools:
-    """At `alpha`, or the result's own level. From that level up, a label earned by lack of fit counts too."""
+    """At `alpha`, or the result's own level. From that level up, a label earned by a second test counts too."""
     if "padj" not in run.table:
         raise TsbridgeError("This needs the key of a test, such as 'growth_curve', and not of its labels.")
     alpha = level(stored) if alpha is None else alpha

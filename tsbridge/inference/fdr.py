@@ -41,7 +41,10 @@ def null_share(pval: Floats) -> float:
 @np.errstate(invalid="ignore")
 def simes(pval: Floats, weights: Floats | None = None) -> Floats:
     """For each row, the p-value that any of its tests is real. NaN counts for nothing."""
+    if weights is None:
+        ranked = np.sort(pval, axis=1).T.copy()
+        return np.fmin.reduce(ranked / np.arange(1, len(ranked) + 1)[:, None]) * (~np.isnan(ranked)).sum(axis=0)
     order = np.argsort(pval, axis=1)
     ranked = np.take_along_axis(pval, order, axis=1)
-    reached = np.cumsum(~np.isnan(ranked) * (1.0 if weights is None else weights[order]), axis=1)
+    reached = np.cumsum(~np.isnan(ranked) * weights[order], axis=1)
     return np.fmin.reduce(ranked * reached[:, -1:] / reached, axis=1)

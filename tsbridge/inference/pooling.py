@@ -41,4 +41,4 @@ class Pooling:
 
 def shuffled_by(sizes: Floats) -> Ints:
     """An order that follows the third and later digits of each gene's size, and so says nothing of the gene."""
-    return np.argsort(np.log(np.abs(sizes) + 1e-300) * 1000 % 1, kind="stable")
+    return np.argsort(np.log(np.abs(sizes) + 1e-300) * 1000 % 1)

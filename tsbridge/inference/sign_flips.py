@@ -23,8 +23,8 @@ FULL_GENES, FULL_DRAWS = 200, 1000
 _N_NODES = 1000
 RESPONDS = 0.05
 """The false discovery rate at which a gene is taken to respond."""
-MOST_CLUMPING = 1.25
-"""The allowance for genes that move together stops here. The wildest flip is often not the study's own pattern."""
+LEAST_CHANCES, MOST_CHANCES = 0.7, 2
+"""How far the straight line of `_chances` is followed."""
 
 
 @dataclass(frozen=True)
@@ -32,8 +32,8 @@ class NullPool:
     draws: Floats
     """Rising."""
     trust: float
-    clumping: float = 1
-    """Each gene is charged for this many chances."""
+    chances: float = 1
+    """How much likelier a small p-value is in this study than in the average flip of it."""
 
     @classmethod
     def of(cls, seen: Floats, flipped: Floats, parametric: Floats) -> Self:
@@ -49,7 +49,9 @@ class NullPool:
             earlier, quiet = quiet, benjamini_hochberg(pool.pvalues(seen, parametric)) > RESPONDS
             if (quiet == earlier).all():
                 break
-        return replace(pool, clumping=_clumping(flipped[quiet], pool.draws))
+        return replace(
+            pool, chances=_chances(seen[quiet], flipped[quiet], pool.draws, np.count_nonzero(~np.isnan(seen)))
+        )
 
     def pvalues(self, seen: Floats, parametric: Floats | None = None) -> Floats:
         """`seen` is on the scale of -log p, so that the tail falls no faster than exp(-seen)."""
@@ -62,19 +64,25 @@ class NullPool:
         inside = np.interp(seen, self.draws[-ranks], ranks / (n + 1))
         slope = max(self.draws[-tail:].mean() - edge, 1)
         pval = np.where(seen > edge, (tail + 1) / (n + 1) * np.exp(-np.maximum(seen - edge, 0) / slope), inside)
-        pval = np.maximum(-np.expm1(self.clumping * np.log1p(-pval)), 1e-300)
+        pval = np.maximum(-np.expm1(self.chances * np.log1p(-pval)), 1e-300)
         return pval if parametric is None else pval**self.trust * parametric ** (1 - self.trust)
 
 
-def _clumping(flipped: Floats, draws: Floats) -> float:
-    """How many more of the top 1% of draws share a flip with one of them than independent genes would give.
+def _chances(seen: Floats, flipped: Floats, draws: Floats, n_tested: int) -> float:
+    """Real genes move together, so a flip that lifts the bulk of the quiet genes has a heavy tail too.
 
-    Real genes move together, so false discoveries come in runs, and a run lowers the bar of Benjamini-Hochberg.
+    The tail is regressed on the bulk over the flips, and read at the study's own bulk (as in Efron 2007,
+    doi:10.1198/016214506000001211). Responses lift the bulk as well, so the reading stops at the widest flip, and
+    a rise is offset by the share of genes that respond, by which Benjamini-Hochberg is already too cautious.
     """
-    if len(draws) < FULL_DRAWS:
+    if len(seen) < FULL_GENES or len(draws) < FULL_DRAWS:
         return 1
-    counts = np.count_nonzero(flipped >= draws[-len(draws) // 100], axis=0)
-    return float(np.clip(np.mean(counts * (counts - 1)) / counts.mean() ** 2, 1, MOST_CLUMPING))
+    middle, edge = draws[len(draws) // 2], draws[-len(draws) // 100]
+    bulk, tail = (flipped > middle).mean(axis=0), (flipped >= edge).mean(axis=0)
+    own, bulk = (seen > middle).mean() - bulk.mean(), bulk - bulk.mean()
+    slope = max(bulk @ tail / tail.mean() / (bulk @ bulk + 1e-12), 0)
+    chances = float(np.clip(1 + slope * min(own, bulk.max()), LEAST_CHANCES, MOST_CHANCES))
+    return min(chances, max(chances * len(seen) / n_tested, 1))
 
 
 def sign_patterns(sizes: Floats, count: int) -> Floats:

@@ -5,7 +5,7 @@ For each candidate curve c, with q and R from `subject_scores` and the gene's mo
     v_c = (R_c + d0 k_c s2) / (df_c + d0)       the variance between subjects, moderated across genes
     F_c = q_c / v_c
     B   = log sum_c w_c exp(evidence(F_c))      evidence is about -log p
-    p   = the share of flipped B, over all quiet genes, that reach the gene's own
+    p   = the share of flipped B, over all quiet genes, that reach the gene's own (`sign_flips`)
 
 Where subjects are parallel d0 is large, and F is limma's. Where they differ, it nears a t test across subjects.
 """

@@ -101,8 +101,8 @@ def quadratic(
     Returns
     -------
     Writes ``pval``, ``padj``, ``pattern``, ``pval_linear``, ``pval_quadratic``, ``beta0`` to ``beta2``, ``r2``,
-    ``pval_lack_of_fit``, ``padj_lack_of_fit``, ``n_obs`` and ``status`` to ``.varm``, headline columns to
-    ``.var``, and the parameters to ``.uns``.
+    ``pval_lack_of_fit``, ``padj_lack_of_fit``, ``pval_other`` (with ``other``), ``n_obs`` and ``status`` to
+    ``.varm``, headline columns to ``.var``, and the parameters to ``.uns``.
     """
     require_choice("time_transform", time_transform, ("auto", *TIME_TRANSFORMS))
     require_choice("other", other, ("auto", True, False))
@@ -151,11 +151,12 @@ def quadratic(
         pattern, curves = step_down(
             task.genes, replace(parabola, model=fitted.model), tests, padj <= alpha0, alpha1
         )
-        misfit = task.adjust(tests.lack_of_fit)
+        beyond = {}
         if uses_other:
             (change,) = fitted.test(change_hypothesis(fitted, layout, fitted.model.span("line", "time")))
-            plain = np.fmin(misfit, task.adjust(task.pick(change.pval))) <= alpha0 * OTHER_SHARE
-            pattern = with_other(pattern, tests, (padj <= alpha0) | plain, alpha1)
+            beyond["pval_other"] = np.minimum(2 * np.fmin(tests.lack_of_fit, task.pick(change.pval)), 1)
+            changes = (padj <= alpha0) | (task.adjust(beyond["pval_other"]) <= alpha0 * OTHER_SHARE)
+            pattern = with_other(pattern, tests, changes, alpha1)
         beta0, level, beta1, beta2 = curves.coefficients.T
         table = {
             "pval": pval,
@@ -168,7 +169,8 @@ def quadratic(
             "beta2": beta2,
             "r2": curves.r2,
             "pval_lack_of_fit": tests.lack_of_fit,
-            "padj_lack_of_fit": misfit,
+            "padj_lack_of_fit": task.adjust(tests.lack_of_fit),
+            **beyond,
         }
         fit = {"level": level, **triangle_columns("cov", curves.covariance), "df": curves.df}
         info = {"shift": auto_shift(layout.time), "time_transform": transform(layout) or "linear"}
