@@ -23,7 +23,7 @@ def _summary(result: Result) -> list[str]:
     rule = f"{'padj' if 'adjust' in result.params else 'p'} <= {result.level:g}"
     passes, flat = result.table["padj"] <= result.level, result.table["pattern"] == "FLAT"
     changes = result.table["pattern"].notna() & ~flat
-    misfit = f", or another shape for {by_misfit:,}" if (by_misfit := (changes & ~passes).sum()) else ""
+    misfit = f", or by pval_other for {by_misfit:,}" if (by_misfit := (changes & ~passes).sum()) else ""
     lines = [f"{changes.sum():,} significant ({rule}{misfit})"]
     if no_term := (passes & flat).sum():
         lines.append(f"{no_term:,} more with {rule} and no significant term, which the paper's rule leaves FLAT")

@@ -50,7 +50,7 @@ class NullPool:
             if (quiet == earlier).all():
                 break
         return replace(
-            pool, chances=_chances(seen[quiet], flipped[quiet], pool.draws, np.count_nonzero(~np.isnan(seen)))
+            pool, chances=_chances(seen[quiet], flipped[quiet], pool.draws, int(np.isfinite(seen).sum()))
         )
 
     def pvalues(self, seen: Floats, parametric: Floats | None = None) -> Floats:

@@ -148,14 +148,14 @@ def quadratic(
         elif adjust == "westfall_young":
             n_absent = task.count_tests(pval) - int(np.isfinite(pval).sum())
             padj = westfall_young(pval, task.genes, layout, n_draws=n_draws, n_absent=n_absent, rng=generator)
-        pattern, curves = step_down(
-            task.genes, replace(parabola, model=fitted.model), tests, padj <= alpha0, alpha1
-        )
-        beyond = {}
+        changes, beyond = padj <= alpha0, {}
         if uses_other:
             (change,) = fitted.test(change_hypothesis(fitted, layout, fitted.model.span("line", "time")))
-            beyond["pval_other"] = np.minimum(2 * np.fmin(tests.lack_of_fit, task.pick(change.pval)), 1)
-            changes = (padj <= alpha0) | (task.adjust(beyond["pval_other"]) <= alpha0 * OTHER_SHARE)
+            second = beyond["pval_other"] = np.minimum(2 * np.fmin(tests.lack_of_fit, task.pick(change.pval)), 1)
+            adjusted = second * task.count_tests(second) if adjust == "westfall_young" else task.adjust(second)
+            changes |= adjusted <= alpha0 * OTHER_SHARE
+        pattern, curves = step_down(task.genes, replace(parabola, model=fitted.model), tests, changes, alpha1)
+        if uses_other:
             pattern = with_other(pattern, tests, changes, alpha1)
         beta0, level, beta1, beta2 = curves.coefficients.T
         table = {
