@@ -11,7 +11,7 @@
 \description{
 Normalise the values, test every gene, and return the object with the results in place.
 
-\code{ts_quadratic} sorts genes into nine patterns by step-down quadratic regression.
+\code{ts_quadratic} sorts genes into nine patterns, or OTHER, by step-down quadratic regression.
 \code{ts_growth_curve} finds the genes that change, says how much and when, and fits a fractional polynomial.
 \code{ts_loocv} scores how well each gene's replicates agree.
 \code{ts_compare_groups} tests whether groups differ, and describes each group minus the reference.
