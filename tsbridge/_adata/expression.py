@@ -67,8 +67,9 @@ def gene_blocks(adata: AnnData, layer: str | None, weights: str | None, n_jobs: 
     )
     record = read_record(adata, "scale") if layer is None else {}
     # X may have been replaced since it was normalised, which some hundreds of genes are enough to show.
-    some = genes if is_in_memory(genes.matrix) else genes.select(slice(500)).loaded()
-    evidence = Evidence.of(spread_genes(some, 500).read()[0])
+    evidence = Evidence.of(
+        spread_genes(genes if is_in_memory(genes.matrix) else genes.select(slice(500)), 500).read()[0]
+    )
     accepted = record.get("looks", "as_is") != "as_is"
     if not accepted and evidence.seen.max(initial=0) > _HIGHEST_LOG_VALUE and evidence.unlogged:
         fault = f"looks like {'raw counts' if evidence.counted else 'unlogged values'}"

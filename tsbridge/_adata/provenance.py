@@ -12,7 +12,8 @@ import pandas as pd
 from anndata import AnnData
 
 from tsbridge._blocks import GeneBlocks
-from tsbridge._blocks.source import is_in_memory
+from tsbridge._blocks.source import is_in_memory, is_on_cluster
+from tsbridge._blocks.workers import current_client
 from tsbridge._errors import TsbridgeError, listing
 from tsbridge._types import Floats, Matrix
 
@@ -84,6 +85,8 @@ def _differ(before: pd.Series | None, now: pd.Series | None) -> bool:
 
 def _checked_spans(matrix: Matrix) -> list[slice]:
     """Every gene, or of a very large matrix evenly spaced stretches, or of one on disk the middle one."""
+    if is_on_cluster(matrix) and current_client() is None:
+        return []  # the values went with the cluster, and the results must still open
     n_samples, n_genes = matrix.shape
     most, count = (MOST_VALUES_CHECKED, _STRETCHES) if is_in_memory(matrix) else (MOST_VALUES_READ, 1)
     if n_samples * n_genes <= most:

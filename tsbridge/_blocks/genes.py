@@ -12,7 +12,7 @@ from tqdm import tqdm
 from tsbridge._types import Bools, Floats, Ints, Matrix
 
 from .per_gene import PerGene, concatenate, take
-from .source import VALUES_PER_READ, by_columns, cut_columns, in_memory, is_in_memory, read_block
+from .source import VALUES_PER_READ, by_columns, cut_columns, in_memory, is_in_memory, is_on_cluster, read_block
 from .workers import Job, count_workers, current_client, run_in_processes, run_in_threads, run_on_cluster
 
 T = TypeVar("T")
@@ -56,6 +56,8 @@ class GeneBlocks:
 
     def read(self) -> tuple[Floats, Floats | None]:
         """All values and weights, samples x genes. A value of zero or missing weight is missing."""
+        if (is_on_cluster(self.matrix) or is_on_cluster(self.weights)) and current_client() is not None:
+            return self.loaded().read()
         values = read_block(self.matrix, self.rows, self.columns)
         weights = None if self.weights is None else read_block(self.weights, self.rows, self.columns)
         if weights is not None:

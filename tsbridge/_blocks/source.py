@@ -1,5 +1,7 @@
 """Columns out of whatever holds the matrix: memory, HDF5, zarr or Dask."""
 
+import sys
+
 import numpy as np
 from scipy import sparse
 
@@ -14,6 +16,12 @@ def is_in_memory(matrix: Matrix) -> bool:
 
 def is_dask(matrix: Matrix) -> bool:
     return hasattr(matrix, "__dask_graph__")
+
+
+def is_on_cluster(matrix: Matrix) -> bool:
+    """Persisted there, so that only its workers can read it."""
+    distributed = sys.modules.get("distributed")
+    return distributed is not None and is_dask(matrix) and bool(distributed.futures_of(matrix))
 
 
 def by_columns(matrix: Matrix) -> Matrix:

@@ -16,7 +16,7 @@ from threadpoolctl import ThreadpoolController
 
 from tsbridge._errors import TsbridgeError
 
-from .source import is_dask
+from .source import is_dask, is_on_cluster
 
 T = TypeVar("T")
 Job: TypeAlias = tuple[Callable[..., T], tuple[Any, ...]]
@@ -70,12 +70,11 @@ def run_in_processes(jobs: Iterable[Job[T]], n_workers: int) -> Generator[T, Non
 def run_on_cluster(jobs: Iterable[Job[T]], client: Any) -> Generator[T, None, None]:
     """A job carries its data, or the graph that reads it, so Dask can run it again if a worker dies."""
     import dask
-    from distributed import futures_of
 
     def submit(job: Job[T]) -> Any:
         function, arguments = job
         key = f"tsbridge-{uuid.uuid4().hex}"
-        if any(is_dask(part) and futures_of(part) for part in arguments):  # persisted on the cluster
+        if any(map(is_on_cluster, arguments)):
             parts = [part if is_dask(part) else dask.delayed(part, traverse=False) for part in arguments]
             return client.compute(dask.delayed(_call)(function, *parts, dask_key_name=key))
         # As one opaque task, a job reads its own chunks, and none travels between workers.
