@@ -10,6 +10,7 @@ from anndata import AnnData
 from scipy import stats
 
 import tsbridge as tsb
+from tsbridge.curves.fractional import POWERS, candidate_curves, subject_basis
 
 # The growth paper's Table 2: 21 visits by 9 subjects.
 TABLE2_VISITS = [
@@ -49,6 +50,13 @@ def assert_null_ratios(pval, at_01=1.25, at_001=1.5, *, may_be_timid=False):
         assert count <= stats.binom.ppf(0.999, len(pval), level * limit), (level, count / len(pval) / level)
     count, least = np.count_nonzero(pval < 0.01), 0 if may_be_timid else 0.7 if at_01 <= 1.25 else 0.5
     assert count >= max(stats.binom.ppf(0.001, len(pval), 0.01 * least), 1), count / len(pval) / 0.01
+
+
+def candidate_terms(layout, order):
+    """The growth curves of one order as columns: samples x 1 or 2, centred and orthogonal."""
+    axis, families = candidate_curves(layout, order, "auto", POWERS)
+    stacks = (axis.terms(layout.times, family)[:, layout.time_index] for family in families)
+    return [terms for stack in stacks for terms in subject_basis(stack)[0][..., 1:]]
 
 
 def analysed(method, adata, **options):

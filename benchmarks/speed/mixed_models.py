@@ -11,8 +11,8 @@ from anndata import AnnData
 
 import tsbridge as tsb
 from benchmarks.harness import Row, best_time, peak_mb
+from tests.helpers import candidate_terms
 from tsbridge._adata.courses import read_courses
-from tsbridge.curves.fractional import candidate_terms
 
 _LMER = """
 suppressMessages(library(lme4))

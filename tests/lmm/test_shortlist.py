@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tsbridge.curves.fractional import candidate_terms
+from tests.helpers import candidate_terms
 from tsbridge.linear.layout import Layout
 from tsbridge.lmm import batched
 from tsbridge.lmm.problem import Problem

@@ -5,7 +5,7 @@ since mice that are each sampled once are also numbered 1, 2, 3 at every time. S
 """
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -166,7 +166,7 @@ class _Evidence:
             return np.empty((self.study.layout.n_samples, 0))
         step = self.adata.n_vars // MOST_GENES + 1 if is_in_memory(matrix) else 1
         genes = GeneBlocks.of(matrix[:, : MOST_GENES * step : step])
-        values = replace(genes, rows=self.study.rows, replicates=self.study.replicates).read()[0]
+        values = self.study.restrict(genes).read()[0]
         values = values[:, np.mean(np.isfinite(values) & (values != 0), axis=0) >= 0.7]
         values[np.isinf(values)] = np.nan
         if values.size and np.nanmin(values) >= 0 and np.nanmax(values) > 50:

@@ -48,6 +48,11 @@ class GeneBlocks:
         """Keep some genes: a slice, a mask or rising positions."""
         return replace(self, columns=self.columns[genes])
 
+    def select_any(self, genes: Ints) -> tuple[Self, Ints]:
+        """For positions in any order, even repeated: the distinct genes, and where each position is among them."""
+        rising, position = np.unique(genes, return_inverse=True)
+        return self.select(rising), position
+
     def samples(self, kept: Bools) -> Self:
         """Keep some of the samples that `read` returns."""
         if self.replicates is not None:

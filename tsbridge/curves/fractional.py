@@ -114,15 +114,6 @@ def candidate_curves(
     return axis, [family for family in families if len(family)]
 
 
-def candidate_terms(
-    layout: Layout, order: int | str = "auto", shift: float | str = "auto", powers: Sequence[float] = POWERS
-) -> list[Floats]:
-    """The same curves as columns: samples x 1 or 2, centred and orthogonal."""
-    axis, families = candidate_curves(layout, order, shift, powers)
-    stacks = (axis.terms(layout.times, family)[:, layout.time_index] for family in families)
-    return [terms for stack in stacks for terms in subject_basis(stack)[0][..., 1:]]
-
-
 def subject_basis(terms: Floats) -> tuple[Floats, Floats]:
     """An intercept and the terms, standardised: the curves in which subjects may differ."""
     return standardise(beside(np.ones((terms.shape[1], 1)), terms))

@@ -62,20 +62,21 @@ def curves(
 
 
 def _bands(adata: AnnData, key: str, fitted: FittedCurves, times: ArrayLike | None, level: float) -> pd.DataFrame:
-    sampled = fitted.require_course().layout.times
+    layout = fitted.require_course().layout
+    sampled = layout.times
     time = _grid(sampled) if times is None else check_times(times)
     mean, se = _curve(fitted, time)
     quantile = special.stdtrit(fitted.column("df"), (1 + level) / 2)[:, None]
     margin = quantile * se
     values = tested_values(adata, key, fitted.run)
-    if fitted.require_course().layout.n_subjects > 2 and fitted.stored.params["random"] == "auto":
+    if layout.n_subjects > 2 and fitted.stored.params["random"] == "auto":
         _allow_for_subjects(margin, values, fitted, time, level)
     if fitted.stored.params["random"] == "auto" and np.size(fitted.stored.params.get("powers", ())) > 1:
         margin = np.hypot(margin, quantile * _search_error(fitted))
     margin += _misfit(values, fitted)[:, None]
     mean[~is_held(mean, se, *_curve(fitted, sampled), (sampled[0] <= time) & (time <= sampled[-1]))] = np.nan
-    rising, position = np.unique(fitted.genes, return_inverse=True)
-    mean[beyond_own_times(values.select(rising), fitted.require_course().layout.time, time)[position]] = np.nan
+    own, position = values.select_any(fitted.genes)
+    mean[beyond_own_times(own, layout.time, time)[position]] = np.nan
     return fitted.table({"time": time, "mean": mean, "lower": mean - margin, "upper": mean + margin})
 
 
@@ -90,10 +91,10 @@ def _allow_for_subjects(
 ) -> None:
     layout = fitted.require_course().layout
     for members, n_columns in fitted.families() if layout.series is not None else []:
-        rising, position = np.unique(fitted.genes[members], return_inverse=True)
-        example = replace(fitted, genes=rising[:1])
-        sampled, wanted = (example.basis(own)[0, :, :n_columns] for own in (layout.time, time))
-        margin[members] = subject_margin(values.select(rising), layout, sampled, wanted, level)[position]
+        own, position = values.select_any(fitted.genes[members])
+        example = replace(fitted, genes=fitted.genes[members][:1])
+        sampled, wanted = (example.basis(at)[0, :, :n_columns] for at in (layout.time, time))
+        margin[members] = subject_margin(own, layout, sampled, wanted, level)[position]
 
 
 def _search_error(fitted: FittedCurves) -> Floats:
@@ -107,14 +108,9 @@ def _misfit(values: GeneBlocks, fitted: FittedCurves) -> Floats:
     """The furthest that each curve is from the means, where it lacks fit."""
     misfit = np.zeros(len(fitted.genes))
     if "pval_lack_of_fit" in fitted.run.table and (poor := fitted.column("pval_lack_of_fit") <= LACKS_FIT).any():
-        course, (rising, position) = (
-            TimeCourse.of(fitted.require_course().layout),
-            np.unique(fitted.genes[poor], return_inverse=True),
-        )
-        gaps = (
-            values.select(rising).map(time_means, course)[position]
-            - fitted.mean(fitted.basis(course.basis.grid))[poor]
-        )
+        course = TimeCourse.of(fitted.require_course().layout)
+        own, position = values.select_any(fitted.genes[poor])
+        gaps = own.map(time_means, course)[position] - fitted.mean(fitted.basis(course.basis.grid))[poor]
         misfit[poor] = np.fmax.reduce(np.abs(gaps), axis=1)
     return misfit
 

@@ -51,5 +51,5 @@ def observations(
 
 def read_values(adata: AnnData, course: Course, genes: Ints, layer: str | None) -> Floats:
     """A course's samples x a few genes, in the order given."""
-    rising, order = np.unique(genes, return_inverse=True)
-    return course.restrict(GeneBlocks.of(get_matrix(adata, layer))).select(rising).read()[0][:, order]
+    own, position = course.restrict(GeneBlocks.of(get_matrix(adata, layer))).select_any(genes)
+    return own.read()[0][:, position]

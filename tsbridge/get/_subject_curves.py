@@ -52,8 +52,8 @@ def _predict(adata: AnnData, key: str, fitted: FittedCurves, times: ArrayLike | 
             f"There are no subjects' curves{course.where}: that takes two or more subjects, with repeat visits."
         )
     names, subject = np.unique(course.subjects, return_inverse=True)
-    rising, position = np.unique(fitted.genes, return_inverse=True)
-    values, weights = tested_values(adata, key, fitted.run).select(rising).read()
+    blocks, position = tested_values(adata, key, fitted.run).select_any(fitted.genes)
+    values, weights = blocks.read()
     values, weights = values[:, position], None if weights is None else weights[:, position]
     basis = fitted.basis(course.layout.time)
     residuals = values - fitted.mean(basis).T

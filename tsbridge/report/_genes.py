@@ -76,8 +76,8 @@ def pack_genes(
     notes = [] if annotation is None else [text[:_ANNOTATION_LENGTH] for text in annotation.iloc[genes]]
     text_size = len(htmlsafe_json_dumps([names, notes])) / max(len(genes), 1)
     genes = genes[: int(MOST_BYTES / (_packed_size(study, means, columns, len(curves)) + text_size))]
-    rising, order = np.unique(genes, return_inverse=True)
-    values = study.restrict(GeneBlocks.of(get_matrix(adata, layer), n_jobs=1)).select(rising).map(_to_steps)
+    blocks, order = study.restrict(GeneBlocks.of(get_matrix(adata, layer), n_jobs=1)).select_any(genes)
+    values = blocks.map(_to_steps)
     return {
         "genes": names[: len(genes)],
         "annotation": None if annotation is None else {"name": str(annotation.name), "texts": notes[: len(genes)]},
@@ -189,8 +189,7 @@ def _fit(adata: AnnData, key: str, fitted: FittedCurves, axis: TimeAxis) -> dict
     coefficients = fitted.mean(to_basis[kinds])
     coefficients[~_is_drawn(fitted, kinds, terms, at_samples)] = np.nan
     if fitted.course is not None:
-        rising, position = np.unique(fitted.genes, return_inverse=True)
-        values = tested_values(adata, key, fitted.run).select(rising)
+        values, position = tested_values(adata, key, fitted.run).select_any(fitted.genes)
         coefficients[beyond_own_times(values, fitted.course.layout.time, sampled)[position].any(axis=1)] = np.nan
     return {
         "key": key,
