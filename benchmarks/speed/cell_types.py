@@ -12,9 +12,7 @@ from anndata import AnnData
 from anndata.io import sparse_dataset, write_elem
 from scipy import sparse
 
-from benchmarks.harness import Row
-
-from .command_line import TSBRIDGE, _process
+from benchmarks.harness import TSBRIDGE, Row, time_command
 
 N_GENES, READS, N_DONORS, TIMES = 20_000, 1500, 8, (0, 6, 24, 72)
 R_CELLS, R_TYPES, R_GENES = 20_000, 3, 500
@@ -66,7 +64,7 @@ def rows(quick: bool) -> Iterator[Row]:
         folder = Path(name)
         sums = write_cells(folder / "cells.h5ad", n_cells, n_types)
         design = ["--by", "cell_type", "--time", "time", "--subject", "donor", "--n-jobs", "1"]
-        seconds, memory = _process(
+        seconds, memory = time_command(
             *TSBRIDGE, "run", folder / "cells.h5ad", *design, "--out", folder / "out", repeats=2
         )
         work = f"tsbridge run --by, {n_cells:,} cells of {n_types} types, with the report"
