@@ -1,11 +1,11 @@
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, cast
 
 import numpy as np
 from anndata import AnnData
 from numpy.typing import ArrayLike
 
-from tsbridge._adata.courses import Course
 from tsbridge._adata.gene_test import run_gene_test
 from tsbridge._adata.group_design import read_groups
 from tsbridge._adata.record import storable_name
@@ -14,12 +14,12 @@ from tsbridge._adata.stored_means import DESCRIPTION, description_columns, group
 from tsbridge._adata.studies import each_study
 from tsbridge._adata.task import Outcome, Task
 from tsbridge._errors import NotApplicableError, require_level
-from tsbridge._types import Floats
+from tsbridge._types import Bools, Floats
 from tsbridge.inference.pooled_fit import answer
 from tsbridge.linear.group_rhythms import RhythmDesign
 from tsbridge.linear.groups import GroupDesign
 from tsbridge.methods.compare_groups import group_differences, group_tests
-from tsbridge.methods.rhythm import Cosines, fitting_cosines
+from tsbridge.methods.rhythm import fitting_cosines
 
 
 @each_study
@@ -87,65 +87,31 @@ def compare_groups(
     study, labels, whole = read_groups(adata, reference)
     if len(labels) < 2:
         raise NotApplicableError("compare_groups needs two or more groups, declared with group=.")
-    names = [storable_name(label) for label in labels[1:]]
-    suffixes = [f"_{name}" for name in names] if len(names) > 1 else [""]
+    params = {"reference": labels[0], "moderate": moderate, "alpha": alpha, "confidence": confidence}
+    compare: Callable[[Task, _Comparison], Outcome]
     if period is None:
         _require_overlap(whole)
+        method, compare = "compare_groups", _compare_courses
     else:
-        whole = RhythmDesign(whole.layout, whole.group, whole.n_groups, period=read_period(adata, period))
-        for at, label in enumerate(labels):
-            require_seen(adata, whole.layout.time[whole.group == at], whole.period, f" in group {label!r}")
-    design = whole.samples(whole.overlapping)
-
-    def compute(task: Task) -> Outcome:
-        fitted = task.fit(design.model, moderate, group=design.group, kept=whole.overlapping)
-        overall, level, course = task.pick(group_tests(fitted, design))
-        found, padj = task.pick(group_differences(fitted, design, confidence)), task.adjust(overall.pval)
-        columns: dict[str, Any] = {"pval_any": overall.pval, "padj_any": padj}
-        differs = padj <= alpha if period is None else np.fmin(padj, task.adjust(course.pval)) <= alpha
-        largest = np.fmax.reduce([np.abs(description.max_change) for description in found.descriptions])
-        for suffix, description in zip(suffixes, found.descriptions, strict=True):
-            # Among several groups, one gene's difference may lie with the others.
-            own = np.isfinite(description.onset_time) | (np.abs(description.max_change) >= largest)
-            columns |= description_columns(description, differs & own, suffix)
-        columns |= {"pval": course.pval, "pval_level": level.pval, "padj_level": task.adjust(level.pval)}
-        for name, plain in zip(names, found.plain, strict=True):
-            for at, time in enumerate(design.departure.grid):
-                parts = {"diff": plain.mean, "lower": plain.lower, "upper": plain.upper}
-                columns |= {f"{part}_{name}_{time:.12g}": values[:, at] for part, values in parts.items()}
-        fit = {
-            name: column
-            for at, means in enumerate(found.means)
-            for name, column in means_columns(means, group_prefix(at)).items()
-        }
-        if isinstance(design, RhythmDesign):
-            model, rows = design.own_cosines()
-            cosines = task.pick(answer(fitting_cosines(task.fit(model, moderate, group=design.group), rows))[0])
-            columns |= _rhythm_columns(cosines, design.period, labels, suffixes)
-            for at, own_cosines in enumerate(cosines):
-                fit |= cosine_columns(own_cosines, group_prefix(at))
-        info = {"groups": labels[1:], "times": design.departure.grid, "mean_times": design.shared_grid}
-        return Outcome(columns, fit=fit, info=overall.info | info | task.sample_weights(fitted, whole.overlapping))
-
-    def check(_: Course) -> None:
-        _require_comparable(design)
-
-    params = {"reference": labels[0], "moderate": moderate, "alpha": alpha, "confidence": confidence}
+        whole = _rhythm_design(adata, whole, labels, period)
+        method, compare = "compare_rhythms", _compare_rhythms
+        params["period"] = whole.period
+    asked = _Comparison(whole.samples(whole.overlapping), whole.overlapping, labels, moderate, alpha, confidence)
     return run_gene_test(
         adata,
-        compute,
-        method="compare_groups" if period is None else "compare_rhythms",
-        params={**params, "period": design.period} if isinstance(design, RhythmDesign) else params,
+        lambda task: compare(task, asked),
+        method=method,
+        params=params,
         headline=[
             "pval_any",
             "padj_any",
             "pval_level",
             "padj_level",
-            *(name + end for end in suffixes for name in DESCRIPTION),
+            *(name + end for end in asked.suffixes for name in DESCRIPTION),
         ],
         min_times=2,
         needs_clock=period is not None,
-        check=check,
+        check=lambda _: _require_comparable(asked.design),
         courses=[study],
         layer=layer,
         weights=weights,
@@ -157,18 +123,69 @@ def compare_groups(
     )
 
 
-def _rhythm_columns(
-    cosines: Sequence[Cosines], period: float, labels: Sequence[str], suffixes: Sequence[str]
-) -> dict[str, Floats]:
-    columns, reference = {}, cosines[0]
-    for suffix, own in zip(suffixes, cosines[1:], strict=True):
-        columns[f"amplitude_change{suffix}"] = own.amplitude - reference.amplitude
-        later = own.phase(period) - reference.phase(period)
+@dataclass(frozen=True)
+class _Comparison:
+    design: GroupDesign
+    kept: Bools
+    """The samples of the study that are in the design."""
+    labels: list[str]
+    """The reference is first."""
+    moderate: bool
+    alpha: float
+    confidence: float
+
+    @property
+    def suffixes(self) -> list[str]:
+        """Of the columns that describe each group's difference."""
+        return [f"_{storable_name(label)}" for label in self.labels[1:]] if len(self.labels) > 2 else [""]
+
+
+def _compare_courses(task: Task, asked: _Comparison, *, course_suffices: bool = False) -> Outcome:
+    """With `course_suffices`, a gene that is significant in course alone is described too."""
+    design = asked.design
+    fitted = task.fit(design.model, asked.moderate, group=design.group, kept=asked.kept)
+    overall, level, course = task.pick(group_tests(fitted, design))
+    found, padj = task.pick(group_differences(fitted, design, asked.confidence)), task.adjust(overall.pval)
+    columns: dict[str, Any] = {"pval_any": overall.pval, "padj_any": padj}
+    differs = (np.fmin(padj, task.adjust(course.pval)) if course_suffices else padj) <= asked.alpha
+    largest = np.fmax.reduce([np.abs(description.max_change) for description in found.descriptions])
+    for suffix, description in zip(asked.suffixes, found.descriptions, strict=True):
+        # Among several groups, one gene's difference may lie with the others.
+        own = np.isfinite(description.onset_time) | (np.abs(description.max_change) >= largest)
+        columns |= description_columns(description, differs & own, suffix)
+    columns |= {"pval": course.pval, "pval_level": level.pval, "padj_level": task.adjust(level.pval)}
+    for name, plain in zip(map(storable_name, asked.labels[1:]), found.plain, strict=True):
+        for at, time in enumerate(design.departure.grid):
+            parts = {"diff": plain.mean, "lower": plain.lower, "upper": plain.upper}
+            columns |= {f"{part}_{name}_{time:.12g}": values[:, at] for part, values in parts.items()}
+    fit: dict[str, Floats] = {}
+    for at, means in enumerate(found.means):
+        fit |= means_columns(means, group_prefix(at))
+    info = {"groups": asked.labels[1:], "times": design.departure.grid, "mean_times": design.shared_grid}
+    return Outcome(columns, fit=fit, info=overall.info | info | task.sample_weights(fitted, asked.kept))
+
+
+def _rhythm_design(adata: AnnData, whole: GroupDesign, labels: list[str], period: float | str) -> RhythmDesign:
+    design = RhythmDesign(whole.layout, whole.group, whole.n_groups, period=read_period(adata, period))
+    for at, label in enumerate(labels):
+        require_seen(adata, design.layout.time[design.group == at], design.period, f" in group {label!r}")
+    return design
+
+
+def _compare_rhythms(task: Task, asked: _Comparison) -> Outcome:
+    """The comparison of courses, and each group's own cosine."""
+    outcome, design = _compare_courses(task, asked, course_suffices=True), cast(RhythmDesign, asked.design)
+    model, rows = design.own_cosines()
+    cosines = task.pick(answer(fitting_cosines(task.fit(model, asked.moderate, group=design.group), rows))[0])
+    columns, fit, period = dict(outcome.columns), dict(outcome.fit or {}), design.period
+    for suffix, own in zip(asked.suffixes, cosines[1:], strict=True):
+        columns[f"amplitude_change{suffix}"] = own.amplitude - cosines[0].amplitude
+        later = own.phase(period) - cosines[0].phase(period)
         columns[f"phase_shift{suffix}"] = period / 2 - (period / 2 - later) % period
-    for label, own in zip(labels, cosines, strict=True):
-        name = storable_name(label)
+    for at, (name, own) in enumerate(zip(map(storable_name, asked.labels), cosines, strict=True)):
         columns |= {f"amplitude_{name}": own.amplitude, f"phase_{name}": own.phase(period)}
-    return columns
+        fit |= cosine_columns(own, group_prefix(at))
+    return replace(outcome, columns=columns, fit=fit)
 
 
 _CONFOUNDED = "The groups cannot be compared: group is confounded with time or a covariate."
