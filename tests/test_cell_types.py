@@ -13,6 +13,7 @@ import tsbridge as tsb
 from tests.helpers import analysed, assert_null_ratios, make_adata
 from tsbridge._adata.pathways import set_members
 from tsbridge.cli import main
+from tsbridge.io.formats.h5ad import open_cells
 from tsbridge.report._summary import summary_text
 
 pytestmark = pytest.mark.filterwarnings("ignore::tsbridge.TsbridgeWarning")
@@ -188,6 +189,17 @@ def test_gene_names_that_repeat(tmp_path):
     assert sorted(set_members(tsb.get.pathways(own), own.var_names)["rising"]) == list(range(10))
     with pytest.raises(tsb.TsbridgeError, match="Several genes are called 'twin'"):
         tsb.get.courses(own, "twin")
+
+
+def test_only_a_failure_to_read_cells_is_blamed_on_their_file(tmp_path):
+    make_cells().write_h5ad(path := tmp_path / "cells.h5ad")
+    with pytest.raises(ZeroDivisionError), open_cells(path):
+        raise ZeroDivisionError
+    with pytest.raises(tsb.TsbridgeError, match="damaged"), open_cells(path):
+        raise OSError("filter returned failure during read")
+    path.write_bytes(path.read_bytes()[:5000])
+    with pytest.raises(tsb.TsbridgeError, match="cut short"), open_cells(path):
+        pass
 
 
 def test_a_cell_type_without_the_first_time_says_so():

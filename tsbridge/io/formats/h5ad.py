@@ -3,13 +3,12 @@
 import os
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import anndata
-import pandas as pd
 from anndata import AnnData
 from anndata.io import read_elem, sparse_dataset
 
@@ -33,7 +32,7 @@ def is_anndata(path: Path) -> bool:
 
 
 def read_anndata(path: Path, layer: str | None, *, backed: bool) -> AnnData:
-    with _opened(path) as store:
+    with _opened(path) as store, _blaming_file(path):
         adata = _read_lazily(store, path) if backed else _read_whole(store, path)
     require_sample_names(adata.obs_names, path.name)
     if adata.var_names.has_duplicates:
@@ -54,34 +53,40 @@ def open_cells(path: Path) -> Iterator[AnnData]:
     def matrix(element: Any) -> Any:
         return element if hasattr(element, "shape") else sparse_dataset(element)
 
-    def genes(group: Any) -> pd.DataFrame:
-        var = read_elem(group["var"])
-        return var.set_axis(unique_genes(var.index, path.name)) if var.index.has_duplicates else var
-
     with _opened(path) as store:
-        raw = store["raw"] if "raw/X" in store else None
-        yield AnnData(
-            matrix(store["X"]) if "X" in store else None,
-            read_elem(store["obs"]),
-            genes(store),
-            uns={"tsbridge": read_elem(store["uns/tsbridge"])} if "uns/tsbridge" in store else {},
-            layers={name: matrix(store["layers"][name]) for name in store.get("layers", ())},
-            raw=None if raw is None else {"X": matrix(raw["X"]), "var": genes(raw)},
-        )
+        with _blaming_file(path):
+            raw = store["raw"] if "raw/X" in store else None
+            cells = AnnData(
+                matrix(store["X"]) if "X" in store else None,
+                read_elem(store["obs"]),
+                read_elem(store["var"]),
+                uns={"tsbridge": read_elem(store["uns/tsbridge"])} if "uns/tsbridge" in store else {},
+                layers={name: matrix(store["layers"][name]) for name in store.get("layers", ())},
+                raw=None if raw is None else {"X": matrix(raw["X"]), "var": read_elem(raw["var"])},
+            )
+        with _blaming_file(path, OSError):  # a bad chunk shows only when it is summed
+            yield cells
 
 
 @contextmanager
 def _opened(path: Path) -> Iterator[Any]:
-    try:
-        store = open_store(path)
-        with nullcontext() if path.is_dir() else store, warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "(Variable|Observation) names are not unique")
+    with ExitStack() as stack, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "(Variable|Observation) names are not unique")
+        with _blaming_file(path):
+            store = open_store(path) if path.is_dir() else stack.enter_context(open_store(path))
             if not all(name in store for name in ("obs", "var")):
                 raise TsbridgeError(f"{path.name} holds no AnnData: it lacks obs or var.")
-            yield store
+        yield store
+
+
+@contextmanager
+def _blaming_file(path: Path, damage: type[Exception] = Exception) -> Iterator[None]:
+    """h5py, zarr and anndata each have errors of their own for a damaged store."""
+    try:
+        yield
     except (TsbridgeError, MemoryError, PermissionError):
         raise
-    except Exception as error:  # h5py, zarr and anndata each have errors of their own for a damaged store
+    except damage as error:
         kind = "a zarr store" if path.is_dir() else "an .h5ad file"
         raise TsbridgeError(f"{path.name} is cut short or damaged, or is not {kind}: {error}") from error
 
