@@ -54,6 +54,20 @@ def test_a_difference_is_marked_only_in_its_own_group(adata):
     assert_allclose(table["padj"], tsb.get.results(adata, "compare_groups")["padj_any"])
 
 
+def test_between_rhythms_the_size_is_the_change_in_amplitude_and_a_shift_is_not_small():
+    """In the second group, g0 has lost its rhythm, g1 peaks 12 hours later, and g2 is only higher."""
+    time, fed = np.tile(np.arange(0, 24, 4.0), 6), np.arange(36) >= 18
+    values = np.random.default_rng(0).normal(0, 0.05, (36, 40))
+    values[:, :2] += np.cos(2 * np.pi * time / 24)[:, None] * np.where(fed[:, None], [0, -2], 2)
+    values[:, 2] += 3 * fed
+    adata = make_adata(values, time, group=np.where(fed, "fed", "control"))
+    tsb.tl.compare_groups(adata, period=24)
+    table = tsb.get.volcano(adata, "compare_groups", min_change=1)
+    assert_allclose(table["size"][:3], [-2, 0, 0], atol=0.1)
+    assert table["significant"][:3].tolist() == [True, True, False]
+    assert table.attrs["xlabel"].startswith("change in amplitude") and not table.attrs["min_change"]
+
+
 def test_min_change_and_chosen_genes(adata):
     table = tsb.get.volcano(adata, group="a", min_change=3, genes="g7")
     assert table.loc[table["significant"], "gene"].tolist() == ["g0"]

@@ -36,6 +36,12 @@ COLUMNS = {
     "phase": Column("phase", "The time of the rhythm's peak.", "phase"),
     "phase_lower": Column("earliest", "The start of the phase's confidence interval, if it has one.", "phase"),
     "phase_upper": Column("latest", "The end of that interval, which may run past the period.", "phase"),
+    "amplitude_change": Column(
+        "change in amplitude", "The group's amplitude minus the reference's.", "change", ("stronger", "weaker")
+    ),
+    "phase_shift": Column(
+        "phase shift", "How much later the group peaks. It means little if either rhythm is weak.", "shift"
+    ),
     "mesor": Column("mesor", "The level about which the rhythm swings.", "level"),
     "pattern": Column("pattern", "The form of the parabola that fits."),
     "profile": Column("profile", "The order of the means that fits best."),

@@ -1,6 +1,6 @@
 """The form of a method's declaration."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -123,7 +123,12 @@ class Method:
     level_option: str | None = "alpha"
     """The option that holds its significance level. Without one, that is 0.05."""
     size: str | None = None
-    """The column with the size of a gene's change. Without one it is taken from the means."""
+    """The column with the size of a gene's change, which `min_change` is held against. Without one, that is
+    taken from the means."""
+    effect: str | None = None
+    """The column that a volcano draws, if that is not the size."""
+    effect_label: Callable[[Container[str]], str] = lambda _: "largest {change}"
+    """The axis of its volcano, given the result's columns. It may name the unit of a `change` or a `value`."""
     adjustment: Callable[[Mapping[str, Any]], str | None] = lambda _: "bh"
     flips: Callable[[Result], bool] = lambda result: bool(result.info.get("subjects_differ"))
     """Whether its p-values came from flipping subjects."""
@@ -131,6 +136,10 @@ class Method:
     has_cosines: bool = False
     has_differences: bool = False
     """Whether it describes each group minus the reference, and not each group's course."""
+    has_comparisons: bool = False
+    """Whether it has a row for each gene and comparison."""
+    has_times: bool = True
+    """Whether it says when a gene changes."""
     has_terms: bool = False
     """Whether its rows are gene sets."""
     opens: bool = False
@@ -152,6 +161,13 @@ class Method:
     """Whether a run applies it to the scores of gene sets too."""
     key: str = "{method}"
     """The default name of its result."""
+    named_by: str = ""
+    """The option that says what was tested, where no group does."""
+
+    @property
+    def is_signed(self) -> bool:
+        """Whether its effect can be up or down, as an amplitude cannot."""
+        return COLUMNS[self.effect or self.size or "max_change"].unit == "change"
 
     def level(self, params: Mapping[str, Any]) -> float:
         return float(params.get(self.level_option or "", 0.05))

@@ -1,17 +1,9 @@
 """`compare_groups(period=)`, which a run keeps beside the comparison of free courses."""
 
-from ._columns import COLUMNS, Column
-from ._method import Method, Result, among_groups
+from ._method import Method, Result, among_groups, showing
 from .rhythm import COSINOR
 
-_COLUMNS = {
-    "amplitude_change": Column(
-        "change in amplitude", "The group's amplitude minus the reference's.", "change", ("stronger", "weaker")
-    ),
-    "phase_shift": Column(
-        "phase shift", "How much later the group peaks. It means little if either rhythm is weak.", "shift"
-    ),
-}
+_EFFECT = "amplitude_change"
 
 
 def _sentence(result: Result) -> str:
@@ -32,11 +24,15 @@ METHOD = Method(
     _sentence,
     COSINOR,
     summary=_summary,
-    columns=lambda result: {**_COLUMNS, "padj": among_groups(result), "padj_level": COLUMNS["padj_level"]},
+    columns=lambda result: (
+        showing(_EFFECT, "phase_shift", "padj", "padj_level")(result) | {"padj": among_groups(result)}
+    ),
     title="the comparison of rhythms",
     question="rhythms",
     claim=lambda _: "differ in rhythm",
-    size="max_change",
+    size="max_change",  # a rhythm that has only shifted is no small difference
+    effect=_EFFECT,
+    effect_label=lambda _: "change in amplitude, {value}",
     has_cosines=True,
     has_differences=True,
     needs="period",

@@ -21,6 +21,7 @@ METHOD = Method(
     question="rhythm",
     claim=lambda result: f"cycle with a period of {result.period}",
     size="amplitude",
+    effect_label=lambda _: "amplitude, {value}",
     has_cosines=True,
     needs="period",
     takes=("period",),

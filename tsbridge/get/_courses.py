@@ -142,6 +142,6 @@ def _peak_times(stored: Stored, means: Sequence[GroupMeans], positions: Ints) ->
     tables = {own.group: pd.DataFrame(own.means.mean[positions].T, own.times) for own in means}
     reference = tables.get(stored.params.get("reference")) if len(tables) > 1 else None
     changes = [own - (own.bfill().iloc[0] if reference is None else reference) for own in tables.values()]
-    if "period" in stored.params:
+    if method_named(stored.method).has_cosines:
         changes = [own - own.min() for own in tables.values()]
     return pd.concat(changes).abs().fillna(0).idxmax().tolist() if changes else [np.nan] * len(positions)

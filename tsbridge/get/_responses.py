@@ -47,9 +47,10 @@ def responses(
     key, stored = source_test(
         adata, default_key(adata, key or ("contrasts" if "contrasts" in adata.uns else None))
     )
-    if method_named(stored.method).role != "change" or "formula" in stored.params:
+    method = method_named(stored.method)
+    if method.role != "change" or not method.has_times:
         raise TsbridgeError(f"{key!r} does not say when genes change. Take a test such as 'growth_curve'.")
-    count = _by_comparison if "contrasts" in stored.runs[0].info else _by_size
+    count = _by_comparison if method.has_comparisons else _by_size
     tables = []
     for name, times, signs, n_tested in count(adata, key, stored, group, resolve_min_change(adata, min_change)):
         counts = {"up": (signs > 0).sum(axis=0), "down": (signs < 0).sum(axis=0)}
@@ -63,7 +64,7 @@ def _by_size(adata: AnnData, key: str, stored: Stored, group: str | None, min_ch
     for run in gene_lists(stored, group):
         times, values = changes.profile(run)
         values = values[significant(stored, run) & ~changes.too_small(run, min_change)]
-        if "amplitude" in run.table:
+        if not method_named(stored.method).is_signed:  # a rhythm swings about its mean
             values = values - np.nanmean(values, axis=1, keepdims=True)
         elif not run.is_difference:
             values = from_first(values)

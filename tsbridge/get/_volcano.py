@@ -1,4 +1,5 @@
 from collections.abc import Iterable, Iterator
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -26,6 +27,8 @@ from tsbridge._errors import TsbridgeError, listing
 from tsbridge._types import Bools
 
 MOST_NAMED = 100
+_Parts = Iterator[tuple[str, pd.DataFrame]]
+"""By name, each with a row for every gene. Its `significance` is still a p-value."""
 
 
 @stacking
@@ -42,8 +45,8 @@ def volcano(
     """Each gene's size of change and its significance: the table that :func:`tsbridge.pl.volcano` draws.
 
     The size is ``logfc`` for contrasts and linear models, the amplitude for rhythms, the largest difference for
-    :func:`tsbridge.tl.compare_groups`, and otherwise the largest change from the first time. A test of several
-    coefficients has the largest of them.
+    :func:`tsbridge.tl.compare_groups` (with a ``period``, the change in amplitude), and otherwise the largest
+    change from the first time. A test of several coefficients has the largest of them.
 
     Parameters
     ----------
@@ -60,91 +63,87 @@ def volcano(
     n_genes
         How many to name in each comparison: by turns the most significant and, of the significant, the largest.
     min_change
-        A gene that changes by less is not marked. By default, that of :func:`tsbridge.run`, or 0.
+        A gene that changes by less is not marked. By default, that of :func:`tsbridge.run`, or 0. Between rhythms
+        it applies to the largest difference, so that a shift in phase counts.
 
     Returns
     -------
     A row for each tested gene and comparison: ``gene``, ``label`` (its symbol), ``contrast`` (the group or the
     comparison, in words), ``size``, ``pval``, ``padj``, ``significance`` (-log10 ``pval``), ``significant``,
     ``direction`` and ``named``. ``.attrs`` has ``xlabel``, ``ylabel``, ``rule`` (what counts as significant),
-    ``min_change``, and the ``directions`` with their ``colours``.
+    ``min_change`` (where to rule the axis), and the ``directions`` with their ``colours``.
     """
     require_count("n_genes", n_genes, least=0, most=MOST_NAMED)
     key, stored = source_test(adata, default_key(adata, key))
     method, min_change = method_named(stored.method), resolve_min_change(adata, min_change)
     if method.role != "change":
         raise TsbridgeError(f"{key!r} checks the data and tests no change. tsb.pl.pvalues shows its p-values.")
-    tables = dict(_comparisons(adata, key, stored, group))
+    parts = _of_comparisons if method.has_comparisons else _of_lists
+    tables = dict(parts(adata, key, stored, group, min_change))
     wanted = list(tables) if contrast is None else [contrast] if isinstance(contrast, str) else list(contrast)
     if unknown := [name for name in wanted if name not in tables]:
         raise TsbridgeError(f"There is no comparison {listing(unknown)}. They are: {listing(tables, 40)}.")
     labels, chosen = gene_labels(adata), None if genes is None else adata.var_names[find_genes(adata, genes)]
-    parts = []
+    rows = []
     for name in wanted:
         own = pd.DataFrame({"gene": adata.var_names, "label": labels, "contrast": name})
         own = own.join(tables[name].reset_index(drop=True)).dropna(subset=["size", "pval"])
-        own["significant"] &= own["size"].abs() >= min_change
-        parts.append(own.assign(named=_top(own, n_genes) if chosen is None else own["gene"].isin(chosen)))
-    table = pd.concat(parts, ignore_index=True)
+        rows.append(own.assign(named=_top(own, n_genes) if chosen is None else own["gene"].isin(chosen)))
+    table = pd.concat(rows, ignore_index=True)
     table["contrast"] = pd.Categorical(table["contrast"], list(dict.fromkeys(wanted)))
-    among, signed = method.has_differences and len(gene_lists(stored)) > 1, method.size != "amplitude"
-    directions = [
-        *(["up", "down"] if signed else ["significant"]),
-        *["in another group"] * among,
-        "not significant",
-    ]
-    codes = np.where(
-        table["significant"], signed & (table["size"] < 0), len(directions) - 1 - table.pop("elsewhere")
-    )
-    table.insert(table.shape[1] - 1, "direction", pd.Categorical.from_codes(codes, directions))
+    among_groups = method.has_differences and len(gene_lists(stored)) > 1
+    directions = _directions(table, method.is_signed, among_groups)
+    table = table.drop(columns="elsewhere")
+    table.insert(table.columns.get_loc("named"), "direction", directions)
     # A p-value that has underflowed to 0 goes level with the least of the others.
     pval = table["significance"]
     table["significance"] = -np.log10(pval.clip(lower=pval[pval > 0].min()))
-    which = (
-        ", among all groups"
-        if among
-        else ", parabola or other"
-        if method.second_evidence in stored.runs[0].table
-        else ""
-    )
     table.attrs = {
-        "xlabel": _size_label(stored, Units.of(adata, stored.params.get("layer"))),
-        "ylabel": f"-log10 p{which}",
-        "rule": f"{'adjusted p' if method.adjustment(stored.params) else 'p'} <= {level(stored):g}"
-        + (f" and size >= {min_change:g}" if min_change else ""),
-        "min_change": min_change,
-        "directions": directions,
-        "colours": [DIRECTIONS[name] for name in directions],
+        **_labels(stored, Units.of(adata, stored.params.get("layer")), among_groups, min_change),
+        "directions": list(directions.categories),
+        "colours": [DIRECTIONS[name] for name in directions.categories],
     }
     return table
 
 
-def _comparisons(
-    adata: AnnData, key: str, stored: Stored, group: str | None
-) -> Iterator[tuple[str, pd.DataFrame]]:
-    """Each with a row for every gene. Its `significance` is still a p-value."""
-    if "contrasts" in stored.runs[0].info:
-        table = result_table(adata, key, group).rename(columns={"logfc": "size"})
-        for name, own in table.groupby("contrast", observed=True):
-            marks = {"significance": own["pval"], "significant": own["padj"] <= level(stored), "elsewhere": False}
-            yield str(name), own[["size", "pval", "padj"]].assign(**marks)
-        return
-    changes = Changes(adata, key, stored)
+def _of_comparisons(adata: AnnData, key: str, stored: Stored, group: str | None, min_change: float) -> _Parts:
+    table = result_table(adata, key, group).rename(columns={"logfc": "size"})
+    for name, own in table.groupby("contrast", observed=True):
+        found = (own["padj"] <= level(stored)) & (own["size"].abs() >= min_change)
+        yield (
+            str(name),
+            own[["size", "pval", "padj"]].assign(significance=own["pval"], significant=found, elsewhere=False),
+        )
+
+
+def _of_lists(adata: AnnData, key: str, stored: Stored, group: str | None, min_change: float) -> _Parts:
+    method, changes = method_named(stored.method), Changes(adata, key, stored)
     for run in gene_lists(stored, group):
         # A gene that differs in another group only has had its padj raised to 1.
-        padj = (
-            with_leading_pvalues(stored, stored.runs[0]).table["padj"] if run.is_difference else run.table["padj"]
-        )
-        found = significant(stored, run)
-        least = run.table.filter(["pval", method_named(stored.method).second_evidence]).min(axis=1)
-        table = run.table[["pval"]].assign(padj=padj, significance=least, significant=found)
-        table["elsewhere"] = (padj <= level(stored)) & ~found
-        table.insert(0, "size", changes.size(run))
-        if table["size"].isna().all() and table["pval"].notna().any():
+        padj = (with_leading_pvalues(stored, stored.runs[0]) if run.is_difference else run).table["padj"]
+        found, size = significant(stored, run), changes.size(run)
+        if np.isnan(size).all() and run.table["pval"].notna().any():
             raise TsbridgeError(
                 f"{key!r} has no size for each gene. Test one coefficient or a contrast, or run the test again."
             )
-        yield list_name(run) or str(stored.params.get("test", "") if "formula" in stored.params else ""), table
+        columns = {
+            "size": run.table[method.effect] if method.effect else size,
+            "pval": run.table["pval"],
+            "padj": padj,
+            "significance": run.table.filter(["pval", method.second_evidence]).min(axis=1),
+            "significant": found & (np.abs(size) >= min_change),
+            "elsewhere": (padj <= level(stored)) & ~found,
+        }
+        yield list_name(run) or str(stored.params.get(method.named_by, "")), pd.DataFrame(columns)
+
+
+def _directions(table: pd.DataFrame, signed: bool, among_groups: bool) -> pd.Categorical:
+    found = table["significant"]
+    kinds = {"up": found & (table["size"] >= 0), "down": found} if signed else {"significant": found}
+    if among_groups:
+        kinds["in another group"] = table["elsewhere"]
+    codes = np.select(list(kinds.values()), list(range(len(kinds))), len(kinds))
+    return pd.Categorical.from_codes(codes, [*kinds, "not significant"])
 
 
 def _top(table: pd.DataFrame, count: int) -> Bools:
@@ -154,11 +153,15 @@ def _top(table: pd.DataFrame, count: int) -> Bools:
     return table.index.isin(pd.unique(np.column_stack([by_evidence, by_size]).ravel())[:count])
 
 
-def _size_label(stored: Stored, units: Units) -> str:
-    method = method_named(stored.method)
-    if method.size == "amplitude":
-        return f"amplitude, {units.value}"
+def _labels(stored: Stored, units: Units, among_groups: bool, min_change: float) -> dict[str, Any]:
+    method, table = method_named(stored.method), stored.runs[0].table
     change = units.difference if "reference" in stored.params else units.change
-    if "formula" in stored.params and "logfc" not in stored.runs[0].table:
-        return f"largest tested coefficient, {units.value}"
-    return change if method.size == "logfc" else f"largest {change}"
+    ylabel, rule = "-log10 p", f"{'adjusted p' if method.adjustment(stored.params) else 'p'} <= {level(stored):g}"
+    if among_groups:
+        ylabel += ", among all groups"
+    elif method.second_evidence in table:
+        ylabel += ", parabola or other"
+    if min_change:
+        rule += f" and {'largest difference' if method.effect else 'size'} >= {min_change:g}"
+    xlabel = method.effect_label(table.columns).format(change=change, value=units.value)
+    return {"xlabel": xlabel, "ylabel": ylabel, "rule": rule, "min_change": 0.0 if method.effect else min_change}

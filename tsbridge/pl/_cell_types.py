@@ -15,6 +15,7 @@ from tsbridge._adata.labels import source_test
 from tsbridge._adata.studies import Studies
 from tsbridge._adata.time_axis import TimeAxis
 from tsbridge._adata.units import Units
+from tsbridge._catalogue import method_named
 from tsbridge._errors import TsbridgeError
 
 from ._canvas import inches_wide, mark_blocks, name_cells, one_panel, plain, shortened
@@ -85,13 +86,14 @@ def cell_types(
     totals.set_ticks(range(len(most)), [f"{n:,} tested" for n in most["n_tested"]], size=8, color="#555555")
     totals.tick_params(length=0)
     totals.spines[:].set_visible(False)
-    about = source_test(fullest, key)[1].params
+    stored = source_test(fullest, key)[1]
+    about = stored.params
     verb = "differ" if "reference" in about else "respond"
     title = f"{noun.capitalize()} that {verb}, by {studies.by.replace('_', ' ')}"
     since = {"first": " against the first time", "previous": " against the time before"}
     rule = (
         f"significant{since.get(about['compare'], '')}"
-        if "compare" in about
+        if method_named(stored.method).has_comparisons
         else "significant, at half their peak or more"
     )
     ax.set_xlabel(plain(axis.label))

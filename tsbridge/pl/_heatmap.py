@@ -147,7 +147,7 @@ def _profiles(
     units = Units.of(adata, test.params.get("layer") if test else None)
     are_differences = test is not None and method_named(test.method).has_differences
     if values == "auto":
-        cycles = test is not None and "period" in test.params
+        cycles = test is not None and method_named(test.method).has_cosines
         values = "change" if are_differences or (holds_set_scores(adata) and not cycles) else "scaled"
     if key and test and are_differences:
         changes, unit = Changes(adata, key, test), units.difference

@@ -9,9 +9,9 @@ from tsbridge import get
 from tsbridge._adata.colours import GREY, INK, group_colours
 from tsbridge._adata.design import read_design
 from tsbridge._adata.labels import gene_lists, list_name
-from tsbridge._adata.record import storable_name
 from tsbridge._adata.slots import load_runs
 from tsbridge._adata.units import Units
+from tsbridge._catalogue import method_named
 from tsbridge._errors import TsbridgeError
 
 from ._canvas import one_panel, plain, say_empty, set_title, shortened
@@ -49,26 +49,21 @@ def phases(
         significant is grey.
     """
     stored = load_runs(adata, key)
-    if "period" not in stored.params:
+    if not method_named(stored.method).has_cosines:
         raise TsbridgeError(f"The result {key!r} has no phases. This figure shows tsb.tl.rhythm.")
     table = get.volcano(adata, key, group=group, genes=genes, n_genes=n_genes, min_change=min_change)
-    runs, period, units = (
-        gene_lists(stored, group),
-        stored.params["period"],
-        Units.of(adata, stored.params.get("layer")),
-    )
+    runs, period, rows = gene_lists(stored, group), stored.params["period"], Units.of(adata).rows
     compared, colours, unit = runs[0].is_difference, group_colours(adata), read_design(adata).time_unit
     edges = period * (np.linspace(0, 1, N_BINS + 1) - compared / 2)
     figure = plt.figure(figsize=(0.7 + 4 * len(runs), 5.2), layout="constrained")
     grid = figure.subplots(2, len(runs), sharex=True, sharey="row", height_ratios=[1, 2.4], squeeze=False)
     for (above, below), run in zip(grid.T, runs, strict=True):
-        name, end = list_name(run) or "", "" if run.group is None else f"_{storable_name(run.group)}"
+        name = list_name(run) or ""
         own = table[(table["contrast"] == name) & (table["significant"] | table["named"])]
-        source, columns = run.table, ["phase", "amplitude"]
+        phase = run.table.loc[own["gene"], "phase_shift" if compared else "phase"]
+        points, found, named = np.column_stack([phase, own["size"]]), own["significant"], own["named"]
         if compared:
-            source, columns = stored.runs[0].table, [f"phase_shift{end}", f"amplitude_change{end}"]
             below.axhline(0, color=GREY, linewidth=0.8)
-        points, found, named = source.loc[own["gene"], columns].to_numpy(), own["significant"], own["named"]
         colour = colours.get(run.info["minus"][0] if compared else run.group, INK)
         one_panel(above).hist(points[found, 0], edges.tolist(), color=colour, edgecolor="white", linewidth=0.5)
         size, alpha = (18, 0.8) if len(own) < 300 else (6, 0.5)
@@ -83,7 +78,7 @@ def phases(
         )
         PointLabels(below, [shortened(label, 28) for label in own["label"][named]], points[named], points)
         what = "that differ in rhythm" if compared else "that cycle"
-        set_title(above, name, f"{found.sum():,} {units.rows} {what}")
+        set_title(above, name, f"{found.sum():,} {rows} {what}")
         if own.empty:
             say_empty(below, "none is significant")
         if period % 6 == 0:  # hours of the day
@@ -91,9 +86,9 @@ def phases(
         xlabel = "shift of the peak, positive is later" if compared else "time of the peak"
         below.set(xlim=edges[[0, -1]], xlabel=plain(f"{xlabel} ({unit})" if unit else xlabel))
         below.margins(y=0.1)
-    grid[0, 0].set(ylabel=units.rows, ylim=(0, max(1, grid[0, 0].get_ylim()[1])))
+    grid[0, 0].set(ylabel=rows, ylim=(0, max(1, grid[0, 0].get_ylim()[1])))
     grid[0, 0].locator_params(axis="y", integer=True, nbins=4)
-    grid[1, 0].set_ylabel(plain(f"{'change in ' * compared}amplitude, {units.value}"))
+    grid[1, 0].set_ylabel(plain(table.attrs["xlabel"]))
     if not compared:
         grid[1, 0].set_ylim(bottom=0)
     return figure
