@@ -17,6 +17,16 @@ def reliability(adata, key, **options):
     return tsb.get.results(adata, f"{key}_reliability")["reliability"]
 
 
+def test_clusters_of_differences_in_rhythm():
+    time, fed = np.tile(np.arange(0, 24, 4.0), 6), np.arange(36) >= 18
+    values = np.random.default_rng(0).normal(0, 0.1, (36, 40))
+    values[:, :20] += np.outer(np.cos(2 * np.pi * time / 24) * fed, np.tile([2, -2], 10))
+    adata = make_adata(values, time, group=np.where(fed, "fed", "control"))
+    tsb.tl.compare_groups(adata, period=24)
+    tsb.tl.cluster(adata, key="compare_groups", k=2)
+    assert (reliability(adata, "cluster", n_boot=3)[:20] == 1).all()
+
+
 def study(subject=None, sd=1):
     """50 strong genes, 100 that are barely significant, and 150 flat ones, with some gaps."""
     rng = np.random.default_rng(0)

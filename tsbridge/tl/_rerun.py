@@ -3,7 +3,7 @@
 import inspect
 import warnings
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -17,6 +17,7 @@ from tsbridge._adata.estimated_means import GroupMeans, estimate_means
 from tsbridge._adata.record import read_record, update_record
 from tsbridge._adata.slots import Run, Stored, load_runs
 from tsbridge._adata.tested_values import tested_samples
+from tsbridge._catalogue import function_of
 from tsbridge._errors import TsbridgeWarning
 from tsbridge._types import Bools, Floats
 
@@ -32,7 +33,7 @@ class Rerun:
     """As the test would store them."""
 
     @classmethod
-    def of(cls, adata: AnnData, key: str, run: Run, n_genes: int, weights: Floats | None) -> "Rerun":
+    def of(cls, adata: AnnData, key: str, run: Run, n_genes: int, weights: Floats | None) -> Self:
         stored, samples = load_runs(adata, key), tested_samples(adata, key, run)
         layout = samples.layout
         covariates = {f"covariate{number}": column for number, column in enumerate(layout.covariates.T)}
@@ -48,7 +49,7 @@ class Rerun:
         declare_design(scratch, **design)
         if weights is not None:
             scratch.layers["weights"] = np.nan_to_num(weights)
-        accepted = inspect.signature(getattr(tl, stored.method)).parameters
+        accepted = inspect.signature(getattr(tl, function_of(stored.method))).parameters
         options = {"time_transform": None, "other": False, **stored.params, **_LABEL_EVERY_GENE, "layer": None}
         options["weights"] = (
             "auto" if stored.params.get("weigh_samples") else None if weights is None else "weights"
@@ -66,7 +67,8 @@ class Rerun:
         """The result for `chosen` genes, each labelled as if it were significant."""
         self.scratch.X = values
         with warnings.catch_warnings(action="ignore", category=TsbridgeWarning):
-            getattr(tl, self.method)(self.scratch, **self.options, mask_var=chosen, n_jobs=n_jobs)
+            test = getattr(tl, function_of(self.method))
+            test(self.scratch, **self.options, mask_var=chosen, n_jobs=n_jobs, key_added=self.method)
         return load_runs(self.scratch, self.method)
 
     def means(self, values: Floats, n_jobs: int | None) -> GroupMeans:
