@@ -38,12 +38,13 @@ def test_cell_types_have_an_overview_and_a_switch(cell_types, show):
         "#methods"
     )
     assert re.match("rare was left out. .* cells", page.text("#cell-types .alert"))
-    page.menu("#study").select_by_visible_text(RESPONDING)
+    assert page.menu("#study").first_selected_option.text == RESPONDING
+    page.menu("#study").select_by_visible_text("B")
+    assert page.text("#findings h2") == "Findings in B"
+    page.driver.back()
     assert page.text("#findings h2") == f"Findings in {RESPONDING}" and page.texts(".finding .count")[0] == row[2]
     assert set(page.table()["cell type"]) == {RESPONDING}
     assert f"For the cell type {RESPONDING}, the study had" in page.text("#methods")
-    page.driver.back()
-    assert page.menu("#study").first_selected_option.text == "B" and page.text("#findings h2") == "Findings in B"
 
 
 def test_the_summary_of_cell_types_names_each(cell_types):

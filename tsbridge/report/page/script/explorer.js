@@ -49,7 +49,7 @@ class Explorer {
     const ofKey = table.views.filter(({ key }) => key === state.key);
     const views = ofKey.length ? ofKey : table.views;
     const view = (this.view =
-      views.find(({ key, name }) => key === state.key && name === state.list) ?? liveliest(views));
+      views.find(({ key, name }) => key === state.key && name === state.list) ?? mostSignificant(views));
     const { page, row, ...chooses } = state;
     const width = this.root.clientWidth;
     this.whenChanged("selection", chooses, () => (this.selection = select(this.study, table, view, state)));
@@ -102,7 +102,7 @@ class Explorer {
 }
 
 // Of the first result's lists, that with the most significant rows.
-function liveliest(views) {
+function mostSignificant(views) {
   return views
     .filter(({ key }) => key === views[0].key)
     .reduce((best, own) => (own.counts.significant > best.counts.significant ? own : best));

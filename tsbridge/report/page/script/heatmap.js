@@ -143,13 +143,13 @@ function bandedHeatmap(width, study, table, view, rows) {
 }
 
 // Beside the findings, for any list of the leading results.
-function drawWhen(root, study) {
+function drawFindingsHeatmap(root, study) {
   const table = study.genes;
   const views = table.views.filter((view) => view.leads && view.profile && view.counts.significant);
   root.replaceChildren();
   if (!views.length) return;
   const idOf = ({ key, name }) => `${key} ${name}`;
-  const view = views.find((own) => idOf(own) === address().get("when")) ?? liveliest(views);
+  const view = views.find((own) => idOf(own) === address().get("when")) ?? mostSignificant(views);
   const menu = html("select", { "data-focus": "when", onchange: () => go({ when: menu.value }) });
   root.append(html("div", { class: "controls" }, html("label", {}, "Heatmap of ", menu)));
   setMenu(

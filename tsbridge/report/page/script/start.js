@@ -21,13 +21,14 @@ function showStudy(script) {
 
 function render() {
   const scripts = [...document.querySelectorAll("script[data-study]")];
-  const script = scripts.find(({ dataset }) => dataset.study === address().get("study")) ?? scripts[0];
+  const named = (name) => scripts.find(({ dataset }) => dataset.study === name);
+  const script = named(address().get("study")) ?? named(byId("content").dataset.opening);
   if (script.dataset.study !== study?.name) showStudy(script);
   if (byId("study")) byId("study").value = study.name;
   const width = byId("content").clientWidth;
   const when = address().get("when");
   keepingFocus(() => {
-    if (width !== drawnWidth || when !== drawnWhen) drawWhen(byId("when"), study);
+    if (width !== drawnWidth || when !== drawnWhen) drawFindingsHeatmap(byId("when"), study);
     if (width !== drawnWidth) drawQuality(byId("quality"), study);
     for (const explorer of explorers) explorer.draw();
   });
