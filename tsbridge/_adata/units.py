@@ -23,6 +23,7 @@ class Units:
         """Values that were not logged here may be on any scale, and their name claims none."""
         record = read_record(adata, "scale")
         scale, offset = record.get("scale"), record.get("offset", 0)
+        source = read_record(adata, "source").get("format", "")
         if holds_set_scores(adata):
             return cls("set score", "change in set score", "gene sets")
         if layer is not None:
@@ -30,11 +31,12 @@ class Units:
         if scale == "counts":
             return cls("log2 CPM", _FOLD)
         if scale == "linear":
-            what = "per million" if str(record.get("summary")).startswith("values per million") else "intensity"
+            what = "intensity" if source == "DIA-NN" or "intensity" in source.lower() else "expression"
+            what = "per million" if str(record.get("summary")).startswith("values per million") else what
             return cls(f"log2({what} + {offset:g})" if offset else f"log2 {what}", _FOLD)
         if scale == "ct":
             return cls("-Ct", "change in -Ct")
-        if read_record(adata, "source").get("format") == "Olink":
+        if source == "Olink":
             return cls("NPX", "change in NPX")
         return cls("expression (input scale)", "change (input scale)")
 
