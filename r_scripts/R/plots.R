@@ -18,7 +18,11 @@ ts_plot_courses <- function(x, genes, key = NULL, group = NULL, subjects = FALSE
 
   part <- function(name) function(table) table[table$part == name, ]
   lone_means <- function(table) table[table$part == "mean" & !table$has_curve, ]
-  interval <- ggplot2::aes(ymin = pmax(.data$lower, .data$y_min), ymax = pmin(.data$upper, .data$y_max))
+  # An interval that is cut must run off the panel, or it would seem to end there.
+  interval <- ggplot2::aes(
+    ymin = ifelse(.data$lower < .data$y_min, -Inf, .data$lower),
+    ymax = ifelse(.data$upper > .data$y_max, Inf, .data$upper)
+  )
   own_line <- ggplot2::aes(group = interaction(.data$subject, .data$group))
   crowded <- max(0, tabulate(factor(series[table$part == "point"]))) > 100
   ggplot2::ggplot(table, ggplot2::aes(.data$time, .data$value, colour = .data$group, fill = .data$group)) +

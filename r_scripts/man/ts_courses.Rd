@@ -20,7 +20,7 @@ ts_courses(x, genes, key = NULL, group = NULL, spacing = "auto")
 shrunken mean and \verb{"curve"} for a fitted curve, which is there only if it fits. Each has \verb{gene},
 \verb{group}, \verb{time} and \verb{value}, and the last two a 95\% interval in \verb{lower} and \verb{upper}.
 \verb{label} is the gene's title, \verb{note} says why it has no result, and \verb{peak_time} is the time of its
-largest change. \verb{y_min} and \verb{y_max} bound the view, which cuts very long intervals short.
+largest change. \verb{y_min} and \verb{y_max} bound the view, which cuts long intervals short.
 
 \verb{attributes()} has \verb{xlabel}, \verb{ylabel}, \verb{ticks}, \verb{tick_labels}, \verb{groups} and their
 \verb{colours}. With log spacing it has \verb{time_shift} too: times are placed at \verb{log(time + time_shift)}.

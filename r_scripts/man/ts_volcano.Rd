@@ -6,8 +6,8 @@
 Each gene's size of change and its significance: the table that \code{\link{ts_figure}(x, "volcano", file)} draws.
 
 The size is \verb{logfc} for contrasts and linear models, the amplitude for rhythms, the largest difference for
-\code{\link{ts_compare_groups}}, and otherwise the largest change from the first time. A test of several
-coefficients has the largest of them.
+\code{\link{ts_compare_groups}} (with a \verb{period}, the change in amplitude), and otherwise the largest change
+from the first time. A test of several coefficients has the largest of them.
 }
 \usage{
 ts_volcano(x, key = NULL, group = NULL, contrast = NULL, genes = NULL, n_genes = 10,
@@ -21,12 +21,14 @@ ts_volcano(x, key = NULL, group = NULL, contrast = NULL, genes = NULL, n_genes =
 \item{genes}{The genes to name. By default, the top ones.}
 \item{n_genes}{How many to name in each comparison: by turns the most significant and, of the significant, the
 largest.}
-\item{min_change}{A gene that changes by less is not marked. By default, that of \code{\link{ts_run}}, or 0.}
+\item{min_change}{A gene that changes by less is not marked. By default, that of \code{\link{ts_run}}, or 0.
+Between rhythms it applies to the largest difference, so that a shift in phase counts.}
 }
 \value{
 A row for each tested gene and comparison: \verb{gene}, \verb{label} (its symbol), \verb{contrast} (the group or
 the comparison, in words), \verb{size}, \verb{pval}, \verb{padj}, \verb{significance} (-log10 \verb{pval}),
 \verb{significant}, \verb{direction} and \verb{named}. \verb{attributes()} has \verb{xlabel}, \verb{ylabel},
-\verb{rule} (what counts as significant), \verb{min_change}, and the \verb{directions} with their \verb{colours}.
+\verb{rule} (what counts as significant), \verb{min_change} (where to rule the axis), and the \verb{directions}
+with their \verb{colours}.
 }
 \seealso{\link{tsbridge-package} has an example. Python's name is \verb{get.volcano}.}

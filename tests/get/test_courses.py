@@ -45,7 +45,7 @@ def test_labels_are_distinct_and_find_their_gene(symbols):
 
 @pytest.mark.parametrize(
     ("scale", "value"),
-    [("counts", "log2 CPM"), ("linear", "log2 intensity"), ("ct", "-Ct"), ("as_is", "expression (input scale)")],
+    [("counts", "log2 CPM"), ("linear", "log2 expression"), ("ct", "-Ct"), ("as_is", "expression (input scale)")],
 )
 def test_the_scale_is_named_only_where_it_is_known(scale, value):
     adata = make_adata(np.random.default_rng(0).integers(15, 29, (6, 40)).astype(float), [0, 0, 1, 1, 2, 2])
@@ -63,6 +63,14 @@ def test_a_drawn_curve_passes_through_its_means_intervals():
     means, curve = tsb.get.means(adata, genes=genes), tsb.get.curves(adata, genes=genes, times=[0, 1, 2, 3])
     assert curve["mean"].between(means["lower"], means["upper"]).all()
     assert 150 < len(genes) < 200
+
+
+def test_the_view_follows_the_points_of_two_subjects_and_not_their_bands():
+    adata = tsb.datasets.simulate(30, n_subjects=2, sd_subject=1, changing=1, effect=2)
+    genes = tsb.get.courses(tsb.tl.growth_curve(adata, copy=True), adata.var_names).groupby("gene", observed=True)
+    span = genes["value"].max() - genes["value"].min()
+    assert (genes["upper"].max() - genes["lower"].min() > 3 * span).any()
+    assert (genes["y_max"].max() - genes["y_min"].min() < 1.51 * span).all()
 
 
 def test_a_test_at_one_time_gives_points_alone():

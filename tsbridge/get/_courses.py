@@ -23,6 +23,8 @@ from ._curves import curves
 from ._observations import observations
 
 _COLUMNS = ["gene", "group", "part", "time", "value", "lower", "upper", "sample", "subject"]
+_REACH = 0.25
+"""How far the view follows an interval past the values, as a share of their range."""
 
 
 @stacking
@@ -55,7 +57,7 @@ def courses(
     ``"curve"`` for a fitted curve, which is there only if it fits. Each has ``gene``, ``group``, ``time`` and
     ``value``, and the last two a 95% interval in ``lower`` and ``upper``. ``label`` is the gene's title, ``note``
     says why it has no result, and ``peak_time`` is the time of its largest change. ``y_min`` and ``y_max`` bound
-    the view, which cuts very long intervals short.
+    the view, which cuts long intervals short.
 
     ``.attrs`` has ``xlabel``, ``ylabel``, ``ticks``, ``tick_labels``, ``groups`` and their ``colours``. With log
     spacing it has ``time_shift`` too: times are placed at ``log(time + time_shift)``.
@@ -127,10 +129,10 @@ def _cosines(adata: AnnData, key: str, stored: Stored, names: pd.Index, group: s
 
 
 def _view(table: pd.DataFrame) -> pd.DataFrame:
-    """A mean of two samples can have an interval so long that all else would be a line."""
+    """It follows the points and curves: with two subjects, a band can be so wide that all else would be a line."""
     ends = table.groupby("gene", observed=True)[["value", "lower", "upper"]]
     least, most = ends.transform("min"), ends.transform("max")
-    reach = (most["value"] - least["value"]).replace(0, np.inf)
+    reach = _REACH * (most["value"] - least["value"]).replace(0, np.inf)
     return table.assign(
         y_min=np.fmax(least.min(axis=1), least["value"] - reach),
         y_max=np.fmin(most.max(axis=1), most["value"] + reach),

@@ -57,7 +57,7 @@ def curves(
     Notes
     -----
     A curve is left out if ``pval_lack_of_fit`` is at most 0.01, the pattern is ``OTHER``, or it misses over a
-    tenth of the means' intervals. Groups are drawn slightly apart, in Okabe and Ito's colours, and a very long
+    tenth of the means' intervals. Groups are drawn slightly apart, in Okabe and Ito's colours, and a long
     interval runs off the panel. ``A /// B`` is found by either name, an Ensembl ID needs no version, and
     ``HALLMARK_MYC_TARGETS_V1`` is also ``MYC targets V1``.
     """
@@ -121,7 +121,9 @@ def draw_course(
                     visits["time"], visits["value"], color=colour, linewidth=0.6, alpha=0.2 if crowded else 0.4
                 )
             if len(fit):
-                ax.fill_between(fit["time"], fit["lower"], fit["upper"], color=colour, alpha=0.15, linewidth=0)
+                fills_panel = ((fit["upper"] - fit["lower"]) > (fit["y_max"] - fit["y_min"]) / 2).all()
+                alpha = 0.05 if fills_panel else 0.15
+                ax.fill_between(fit["time"], fit["lower"], fit["upper"], color=colour, alpha=alpha, linewidth=0)
                 ax.plot(fit["time"], fit["value"], color=colour, linewidth=1.8, gid="curve")
             ax.plot(means["time"], means["value"], ls="" if len(fit) else "--", color=colour, gid="means", **MEANS)
             ax.vlines(means["time"], means["lower"], means["upper"], colour, lw=1.1, zorder=4, gid="intervals")

@@ -49,9 +49,9 @@ function courseChart(width, { study, table, view }, row) {
 // A mean of two samples can have an interval that would flatten all else, so that is cut at the frame.
 function heightFor(values, means) {
   const [low, high] = extent([...values, ...means.flatMap(({ mean }) => mean)], 0);
-  const reach = high - low;
+  const reach = (high - low) / 4;
   const ends = means.flatMap(({ lower, upper }) => [...lower, ...upper]);
-  return extent([low, high, ...ends.filter((end) => end > low - reach && end < high + reach)]);
+  return extent([low, high, ...ends.map((end) => clamp(end, low - reach, high + reach))]);
 }
 
 // Those of the view's own result where they fit. A view without curves has none.
