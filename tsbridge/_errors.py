@@ -3,7 +3,7 @@
 import difflib
 import inspect
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 
 _PACKAGE = str(Path(__file__).parent / "_")[:-1]
@@ -45,6 +45,18 @@ def close_matches(name: object, known: Iterable[object]) -> str:
     by_folded = {str(item).casefold(): item for item in known}
     near = difflib.get_close_matches(str(name).casefold(), by_folded)
     return f" Did you mean {listing(by_folded[match] for match in near)}?" if near else ""
+
+
+def choices_hint(name: object, known: Collection[object], intro: str = "The choices are") -> str:
+    """A sentence that suggests near misses, or else lists what there is."""
+    return close_matches(name, known) or f" {intro}: {listing(known, most=60) or 'none'}."
+
+
+def require_group(group: object, groups: Iterable[str | None]) -> None:
+    """None stands for all groups."""
+    known = [name for name in dict.fromkeys(groups) if name is not None]
+    if group is not None and str(group) not in known:
+        raise TsbridgeError(f"There is no group {group!r}. The groups are: {listing(known, most=20) or 'none'}.")
 
 
 def require_choice(name: str, value: object, choices: Sequence[object]) -> None:

@@ -9,7 +9,7 @@ import numpy as np
 
 from tsbridge import pp, tl
 from tsbridge._catalogue import CHOICES, METHODS, function_of
-from tsbridge._errors import TsbridgeError, close_matches, listing
+from tsbridge._errors import TsbridgeError, choices_hint
 
 OptionsByStep = Mapping[str, Mapping[str, Any]]
 _PREPARING = ("normalize", "score_gene_sets")
@@ -60,8 +60,7 @@ def _require_kind(step: str, parameter: inspect.Parameter, value: object) -> Non
 
 def _require_known(what: str, name: str, known: Sequence[str]) -> None:
     if name not in known:
-        hint = close_matches(name, known) or f" The choices are: {listing(known, most=40)}."
-        raise TsbridgeError(f"There is no {what} {name!r}.{hint}")
+        raise TsbridgeError(f"There is no {what} {name!r}.{choices_hint(name, known)}")
 
 
 def step_function(step: str) -> Any:

@@ -27,18 +27,14 @@ def is_drawn(
     means = means or load_means(adata, key, fitted.run.group)[0]
     lower, upper = means.means.lower[fitted.genes], means.means.upper[fitted.genes]
     layout = fitted.require_course().layout
-    drawn, covariance = curve_fits(fitted.run, fitted.genes).copy(), fitted.matrices("cov").reshape(-1, 9)
-    coefficients = fitted.coefficients()
-    for members, _ in fitted.families():
-        curves = []
-        for basis in (fitted.shared_basis(members, times), fitted.shared_basis(members, layout.times)):
-            variance = covariance[members] @ np.einsum("ti,tj->ijt", basis, basis).reshape(9, -1)
-            curves += [coefficients[members] @ basis.T, np.sqrt(np.maximum(variance, 0))]
-        mean, se, sampled_mean, sampled_se = curves
-        drawn[members] &= is_held(mean, se, sampled_mean, sampled_se, np.ones(len(times), dtype=bool)).all(axis=1)
-        curve = coefficients[members] @ fitted.shared_basis(members, means.times).T
-        missed = (curve < lower[members] - _ROUNDING) | (curve > upper[members] + _ROUNDING)
-        drawn[members] &= missed.mean(axis=1) <= MISSED_BY_CHANCE
+    sampled, everywhere = (
+        (fitted.values(layout.times), fitted.standard_errors(layout.times)),
+        np.full(len(times), True),
+    )
+    held = is_held(fitted.values(times), fitted.standard_errors(times), *sampled, everywhere).all(axis=1)
+    at_means = fitted.values(means.times)
+    missed = (at_means < lower - _ROUNDING) | (at_means > upper + _ROUNDING)
+    drawn = curve_fits(fitted.run, fitted.genes) & held & (missed.mean(axis=1) <= MISSED_BY_CHANCE)
     # With too few values there are no means, or a band of any width.
     drawn &= ~np.isnan(lower).all(axis=1) & (fitted.column("df") >= 1)
     values, position = tested_values(adata, key, fitted.run).select_any(fitted.genes)

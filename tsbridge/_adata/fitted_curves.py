@@ -1,7 +1,8 @@
 """The curves of a stored result: a level plus two terms of time, with the covariance of the three."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import combinations_with_replacement
 
 import numpy as np
@@ -23,6 +24,23 @@ def triangle_columns(name: str, matrices: Floats) -> dict[str, Floats]:
     """A symmetric matrix for each gene, as columns such as `cov_01`."""
     pairs = combinations_with_replacement(range(matrices.shape[1]), 2)
     return {f"{name}_{i}{j}": matrices[:, i, j].copy() for i, j in pairs}
+
+
+def from_triangle(name: str, column: Callable[[str], ArrayLike]) -> Floats:
+    """The inverse of `triangle_columns`, for 3 x 3 matrices."""
+    rows = [[column(f"{name}_{min(i, j)}{max(i, j)}") for j in range(3)] for i in range(3)]
+    return np.ascontiguousarray(np.moveaxis(np.array(rows, dtype=np.float64), -1, 0))
+
+
+def long_table(
+    genes: pd.Index, group: str | None, groups: Sequence[str | None], columns: Mapping[str, np.ndarray]
+) -> pd.DataFrame:
+    """Columns that broadcast to one shape, genes first, for one of the `groups`."""
+    shape = np.broadcast_shapes(*(values.shape for values in columns.values()))
+    labels = {"gene": genes.repeat(int(np.prod(shape[1:])))}
+    if group is not None:
+        labels["group"] = pd.Categorical([group], categories=groups).repeat(len(labels["gene"]))
+    return pd.DataFrame(labels | {name: np.broadcast_to(x, shape).ravel() for name, x in columns.items()})
 
 
 @dataclass(frozen=True)
@@ -49,12 +67,9 @@ class FittedCurves:
         return np.where(table["status"].array[self.genes] == "ok", source[name].to_numpy()[self.genes], np.nan)
 
     def matrices(self, name: str) -> Floats:
-        """The inverse of `triangle_columns`, as 3 x 3 with zeros for terms that a gene does not have."""
-        matrices = np.zeros((len(self.genes), 3, 3))
-        for i, j in combinations_with_replacement(range(3), 2):
-            if self.run.fit is not None and f"{name}_{i}{j}" in self.run.fit:
-                matrices[:, i, j] = matrices[:, j, i] = np.nan_to_num(self.column(f"{name}_{i}{j}"))
-        return matrices
+        """3 x 3, with zeros for terms that a gene does not have."""
+        stored, zeros = () if self.run.fit is None else self.run.fit.columns, np.zeros(len(self.genes))
+        return from_triangle(name, lambda own: np.nan_to_num(self.column(own)) if own in stored else zeros)
 
     def basis(self, time: Floats) -> Floats:
         """Genes x times x [1, terms]."""
@@ -76,9 +91,19 @@ class FittedCurves:
         term = "beta" if self.stored.method == "quadratic" else "term"
         return np.array([self.column("level"), self.column(f"{term}1"), np.nan_to_num(self.column(f"{term}2"))]).T
 
-    def mean(self, basis: Floats) -> Floats:
-        """Genes x times."""
-        return np.einsum("gtk,gk->gt", basis, self.coefficients())
+    def values(self, time: Floats) -> Floats:
+        """Genes x times. Genes with the same terms share one basis, which is far quicker than one each."""
+        values, coefficients = np.full((len(self.genes), len(time)), np.nan), self.coefficients()
+        for members, basis in self._shared_bases(time):
+            values[members] = coefficients[members] @ basis.T
+        return values
+
+    def standard_errors(self, time: Floats) -> Floats:
+        """Of the `values`."""
+        variance, covariance = np.full((len(self.genes), len(time)), np.nan), self.matrices("cov").reshape(-1, 9)
+        for members, basis in self._shared_bases(time):
+            variance[members] = covariance[members] @ np.einsum("ti,tj->ijt", basis, basis).reshape(9, -1)
+        return np.sqrt(np.maximum(variance, 0))
 
     def families(self) -> Iterator[tuple[Ints, int]]:
         """The genes that share their terms, as positions in `genes`, with the number of columns in use."""
@@ -91,19 +116,21 @@ class FittedCurves:
             if np.isfinite(kind[0]):
                 yield members, 1 + int(np.isfinite(kind).sum())
 
+    @cached_property
+    def _members(self) -> list[Ints]:
+        return [members for members, _ in self.families()]
+
+    def _shared_bases(self, time: Floats) -> Iterator[tuple[Ints, Floats]]:
+        first = self.genes[[members[0] for members in self._members]]
+        return zip(self._members, replace(self, genes=first).basis(time), strict=True)
+
     def require_course(self) -> Course:
         if self.course is None:
             raise TsbridgeError(f"The samples of group {self.run.group!r} are no longer in this object.")
         return self.course
 
     def table(self, columns: dict[str, np.ndarray]) -> pd.DataFrame:
-        """Columns of equal shape, genes first, as a long table."""
-        shape = np.broadcast_shapes(*(values.shape for values in columns.values()))
-        labels = {"gene": self.names.repeat(int(np.prod(shape[1:])))}
-        if self.run.group is not None:
-            groups = [run.group for run in self.stored.runs]
-            labels["group"] = pd.Categorical([self.run.group], categories=groups).repeat(len(labels["gene"]))
-        return pd.DataFrame(labels | {name: np.broadcast_to(x, shape).ravel() for name, x in columns.items()})
+        return long_table(self.names, self.run.group, [run.group for run in self.stored.runs], columns)
 
 
 def load_curves(

@@ -13,13 +13,13 @@ from tsbridge.curves.cosinor import why_unseen
 from tsbridge.methods.rhythm import Cosines
 
 from .design import read_design
-from .fitted_curves import triangle_columns
+from .fitted_curves import from_triangle, triangle_columns
 from .slots import Stored
 from .stored_means import compared_groups
 from .times import parse_times
 
 _TERMS = ("mesor", "cos", "sin")
-_TRIANGLE = np.triu_indices(3)
+_DF = ("mesor_df", "df")
 
 
 def read_period(adata: AnnData, period: float | str) -> float:
@@ -37,16 +37,16 @@ def read_period(adata: AnnData, period: float | str) -> float:
 
 def require_seen(adata: AnnData, time: Floats, period: float, where: str) -> None:
     if reason := why_unseen(time, period):
-        hint = (
-            " The times have no unit, so the period was taken in theirs: give one with time_unit= (--time-unit)."
-        )
-        hint *= not read_design(adata).time_unit
-        raise NotApplicableError(f"The times{where} cannot show a period of {period:g}: {reason}.{hint}")
+        message = f"The times{where} cannot show a period of {period:g}: {reason}."
+        if not read_design(adata).time_unit:
+            message += " The times have no unit, so the period was taken in theirs: give one with time_unit="
+            message += " (--time-unit)."
+        raise NotApplicableError(message)
 
 
 def cosine_columns(own: Cosines, prefix: str = "") -> dict[str, Floats]:
     """For a run's `fit`."""
-    columns = dict(zip(_TERMS, own.coefficients.T, strict=True)) | {"mesor_df": own.df[:, 0], "df": own.df[:, 1]}
+    columns = dict(zip((*_TERMS, *_DF), (*own.coefficients.T, *own.df.T), strict=True))
     columns |= triangle_columns("cov", own.covariance)
     return {prefix + name: values for name, values in columns.items()}
 
@@ -59,10 +59,5 @@ def stored_cosines(stored: Stored, genes: Ints) -> Iterator[tuple[str | None, Co
         parts = compared_groups(stored, run) if "groups" in run.info else [(run.group, "")]
         fit = run.fit.iloc[genes].mul(np.where(run.table["status"].iloc[genes] == "ok", 1, np.nan), axis=0)
         for group, prefix in parts:
-            covariance = np.empty((len(genes), 3, 3))
-            for i, j in zip(*_TRIANGLE, strict=True):
-                covariance[:, i, j] = covariance[:, j, i] = fit[f"{prefix}cov_{i}{j}"]
-            terms, df = (
-                fit[[prefix + name for name in names]].to_numpy() for names in (_TERMS, ("mesor_df", "df"))
-            )
-            yield group, Cosines(terms, covariance, df)
+            terms, df = (fit[[prefix + name for name in names]].to_numpy() for names in (_TERMS, _DF))
+            yield group, Cosines(terms, from_triangle(f"{prefix}cov", fit.get), df)

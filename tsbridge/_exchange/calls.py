@@ -7,7 +7,7 @@ from anndata import AnnData
 
 from tsbridge import pp
 from tsbridge._adata.studies import Studies, each_study
-from tsbridge._errors import TsbridgeError, close_matches, listing
+from tsbridge._errors import TsbridgeError, choices_hint, close_matches
 from tsbridge.io.design import given_design
 from tsbridge.r.containers import Items
 from tsbridge.r.objects import RObject, texts
@@ -45,8 +45,7 @@ class Call:
             step = next((own for own in steps if option in own.options), None)
             if step is None:
                 known = dict.fromkeys(known for own in steps for known in own.options)
-                hint = close_matches(option, known) or f" The choices are: {listing(known, most=60)}."
-                raise TsbridgeError(f"{function.r_name} has no option {option!r}.{hint}")
+                raise TsbridgeError(f"{function.r_name} has no option {option!r}.{choices_hint(option, known)}")
             routed[step.name][option] = argument(obj, named=accepts_mapping(step.options[option]))
         options, normalize, cells = routed[function.name], routed["pp.normalize"], routed["pp.pseudobulk"]
         if function.name == "run":

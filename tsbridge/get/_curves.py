@@ -7,15 +7,15 @@ from numpy.typing import ArrayLike
 from scipy import special
 
 from tsbridge._adata.courses import read_courses
-from tsbridge._adata.fitted_curves import FittedCurves, check_times, load_curves
+from tsbridge._adata.fitted_curves import FittedCurves, check_times, load_curves, long_table
 from tsbridge._adata.gene_names import find_genes
 from tsbridge._adata.rhythms import stored_cosines
 from tsbridge._adata.slots import Stored, load_record, load_runs
 from tsbridge._adata.studies import stacking
 from tsbridge._adata.tested_values import tested_values
 from tsbridge._blocks import GeneBlocks
-from tsbridge._catalogue import method_named
-from tsbridge._errors import TsbridgeError, listing, require_level
+from tsbridge._catalogue import CURVE_METHODS, method_named
+from tsbridge._errors import require_group, require_level
 from tsbridge._types import Floats
 from tsbridge.curves.cosinor import cycle_grid
 from tsbridge.linear.time_course import TimeCourse
@@ -73,7 +73,7 @@ def curves(
     require_level("level", level)
     if method_named(load_record(adata, key, allow_stale=True)["method"]).has_cosines:  # each branch checks it
         return _cosines(adata, load_runs(adata, key), genes, times, group, level)
-    parts = load_curves(adata, key, genes, group, ("growth_curve", "quadratic"))
+    parts = load_curves(adata, key, genes, group, CURVE_METHODS)
     return pd.concat([_bands(adata, key, part, times, level) for part in parts], ignore_index=True)
 
 
@@ -86,22 +86,14 @@ def _cosines(
     level: float,
 ) -> pd.DataFrame:
     positions, period = find_genes(adata, genes), stored.params["period"]
-    found, sampled = (
-        dict(stored_cosines(stored, positions)),
-        {own.group: own.layout.times for own in read_courses(adata)},
-    )
-    groups, tables = [name for name in found if name is not None], []
-    if group is not None and str(group) not in groups:
-        raise TsbridgeError(
-            f"There is no result for group {group!r}. The groups are: {listing(groups) or 'none'}."
-        )
+    found, tables = dict(stored_cosines(stored, positions)), []
+    sampled = {own.group: own.layout.times for own in read_courses(adata)}
+    require_group(group, found)
     for name in found if group is None else [str(group)]:
         time = cycle_grid(sampled[name], period) if times is None else check_times(times)
         mean, margin = found[name].band(time, period, level)
-        table = {"gene": adata.var_names[positions].repeat(len(time))}
-        table |= {"group": pd.Categorical([name], groups).repeat(mean.size)} if groups else {}
-        table |= {"time": np.tile(time, len(positions)), "mean": mean.ravel()}
-        tables.append(pd.DataFrame(table | {"lower": (mean - margin).ravel(), "upper": (mean + margin).ravel()}))
+        columns = {"time": time, "mean": mean, "lower": mean - margin, "upper": mean + margin}
+        tables.append(long_table(adata.var_names[positions], name, list(found), columns))
     return pd.concat(tables, ignore_index=True)
 
 
@@ -109,7 +101,7 @@ def _bands(adata: AnnData, key: str, fitted: FittedCurves, times: ArrayLike | No
     layout = fitted.require_course().layout
     sampled = layout.times
     time = _grid(sampled) if times is None else check_times(times)
-    mean, se = _curve(fitted, time)
+    mean, se = fitted.values(time), fitted.standard_errors(time)
     quantile = special.stdtrit(fitted.column("df"), (1 + level) / 2)[:, None]
     margin = quantile * se
     values = tested_values(adata, key, fitted.run)
@@ -118,17 +110,12 @@ def _bands(adata: AnnData, key: str, fitted: FittedCurves, times: ArrayLike | No
     if fitted.stored.params["random"] == "auto" and np.size(fitted.stored.params.get("powers", ())) > 1:
         margin = np.hypot(margin, quantile * _search_error(fitted))
     margin += _misfit(values, fitted)[:, None]
-    mean[~is_held(mean, se, *_curve(fitted, sampled), (sampled[0] <= time) & (time <= sampled[-1]))] = np.nan
+    between = (sampled[0] <= time) & (time <= sampled[-1])
+    mean[~is_held(mean, se, fitted.values(sampled), fitted.standard_errors(sampled), between)] = np.nan
     mean[fitted.column("df") < 1] = np.nan  # the band would have no end
     own, position = values.select_any(fitted.genes)
     mean[beyond_own_times(own, layout.time, time)[position]] = np.nan
     return fitted.table({"time": time, "mean": mean, "lower": mean - margin, "upper": mean + margin})
-
-
-def _curve(fitted: FittedCurves, time: Floats) -> tuple[Floats, Floats]:
-    basis = fitted.basis(time)
-    variance = np.einsum("gtk,gtk->gt", basis @ fitted.matrices("cov"), basis)
-    return fitted.mean(basis), np.sqrt(np.maximum(variance, 0))
 
 
 def _allow_for_subjects(
@@ -154,7 +141,7 @@ def _misfit(values: GeneBlocks, fitted: FittedCurves) -> Floats:
     if "pval_lack_of_fit" in fitted.run.table and (poor := fitted.column("pval_lack_of_fit") <= LACKS_FIT).any():
         course = TimeCourse.of(fitted.require_course().layout)
         own, position = values.select_any(fitted.genes[poor])
-        gaps = own.map(time_means, course)[position] - fitted.mean(fitted.basis(course.basis.grid))[poor]
+        gaps = own.map(time_means, course)[position] - fitted.values(course.basis.grid)[poor]
         misfit[poor] = np.fmax.reduce(np.abs(gaps), axis=1)
     return misfit
 

@@ -10,7 +10,7 @@ from tsbridge._adata.expression import get_matrix
 from tsbridge._adata.gene_names import find_genes
 from tsbridge._adata.studies import stacking
 from tsbridge._blocks import GeneBlocks
-from tsbridge._errors import TsbridgeError, listing
+from tsbridge._errors import require_group
 
 
 @stacking
@@ -41,10 +41,8 @@ def observations(
     values = blocks.read()[0][:, position]
     keep = ~np.isnan(values)
     if group is not None:
-        known = [] if study.groups is None else list(dict.fromkeys(study.groups))
-        if study.groups is None or str(group) not in known:
-            raise TsbridgeError(f"There is no group {group!r}. The groups are: {listing(known, 20) or 'none'}.")
-        keep &= ((study.groups == str(group)) | (study.groups == design.baseline))[:, None]
+        require_group(group, () if study.groups is None else study.groups)
+        keep &= pd.Index(study.groups).isin([str(group), design.baseline])[:, None]
     gene, sample = np.nonzero(keep.T)
     columns = {"sample": study.names, "group": study.groups, "subject": study.subjects, "time": study.layout.time}
     described = {name: column[sample] for name, column in columns.items() if column is not None}

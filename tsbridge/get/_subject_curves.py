@@ -58,11 +58,10 @@ def _predict(adata: AnnData, key: str, fitted: FittedCurves, times: ArrayLike | 
     values, weights = blocks.read()
     values, weights = values[:, position], None if weights is None else weights[:, position]
     basis = fitted.basis(course.layout.time)
-    residuals = values - fitted.mean(basis).T
+    residuals = values - fitted.values(course.layout.time).T
     own = subject_coefficients(
         residuals, weights, subject, course.layout.covariates, basis, fitted.matrices("ratio")
     )
     time = course.layout.times if times is None else check_times(times)
-    basis = fitted.basis(time)
-    mean = fitted.mean(basis)[:, None] + own @ basis.mT
+    mean = fitted.values(time)[:, None] + own @ fitted.basis(time).mT
     return fitted.table({"subject": names[:, None], "time": time, "mean": mean})

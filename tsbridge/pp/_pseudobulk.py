@@ -12,10 +12,11 @@ from tsbridge._adata.design import declared_arguments
 from tsbridge._adata.record import read_record, update_record
 from tsbridge._adata.single_cells import find_counts, sample_columns
 from tsbridge._adata.studies import Studies, note_refusal
-from tsbridge._errors import TsbridgeError, close_matches, listing, warn
+from tsbridge._errors import TsbridgeError, choices_hint, listing, warn
 from tsbridge._types import Ints
-from tsbridge.io.assemble import constant_within, numbered, unique_genes
+from tsbridge.io.assemble import constant_within, unique_genes
 from tsbridge.io.design import design_columns, given_design, interpret_design, spelled_as_in
+from tsbridge.io.tables.cells import numbered
 from tsbridge.preprocess.cell_sums import sum_rows
 
 _TREATMENT = [word for word in CONDITION if word not in ("group", "celltype")]  # those may be clusters of cells
@@ -115,8 +116,7 @@ def _require_columns(obs: pd.DataFrame, keys: list[str], by: str | None, design:
         raise TsbridgeError("pseudobulk needs some cells, and a column that names their samples.")
     for name in keys if by is None else [*keys, by]:
         if name not in obs:
-            hint = close_matches(name, obs) or f" Its columns are: {listing(obs, 30) or 'none'}."
-            raise TsbridgeError(f".obs has no column {name!r}.{hint}")
+            raise TsbridgeError(f".obs has no column {name!r}.{choices_hint(name, obs, 'Its columns are')}")
         if name in keys and (blank := obs[name].isna()).any():
             raise TsbridgeError(f"Column {name!r} has no value for cell {listing(obs.index[blank])}.")
     if by in design_columns(design):

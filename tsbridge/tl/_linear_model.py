@@ -13,7 +13,7 @@ from tsbridge._adata.group_order import order_groups
 from tsbridge._adata.studies import each_study
 from tsbridge._adata.task import Outcome, Task
 from tsbridge._adata.time_columns import to_time_columns
-from tsbridge._errors import TsbridgeError, close_matches, listing, require_level
+from tsbridge._errors import TsbridgeError, choices_hint, listing, require_level
 from tsbridge.inference.pooled_fit import Hypothesis
 from tsbridge.linear.formula import FormulaDesign, formula_columns
 from tsbridge.linear.groups import crossed_series
@@ -68,7 +68,7 @@ def linear_model(
     require_level("confidence", confidence)
     declared, columns = read_design(adata), formula_columns(formula)
     for name in set(columns) - set(adata.obs):
-        hint = close_matches(name, adata.obs) or f" Its columns are: {listing(adata.obs, most=30)}."
+        hint = choices_hint(name, adata.obs, "Its columns are")
         raise TsbridgeError(f"The formula names {name!r}, which is not a column of .obs.{hint}")
     study = whole_study(
         adata.obs, replace(declared, covariates=tuple(c for c in declared.covariates if c not in columns))

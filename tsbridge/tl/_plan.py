@@ -18,8 +18,8 @@ from tsbridge._errors import (
     NotApplicableError,
     TsbridgeError,
     TsbridgeWarning,
-    listing,
     require_choice,
+    require_group,
     require_level,
 )
 from tsbridge._types import Floats, Seed
@@ -200,9 +200,8 @@ def _numbers(name: str, given: object) -> Floats:
 
 def _learn(pilot: AnnData, group: str | None) -> Pilot:
     courses = read_courses(pilot)
-    course = next((course for course in courses if group is None or course.group == str(group)), None)
-    if course is None:
-        raise TsbridgeError(f"The pilot has no group {group!r}, only {listing(c.group for c in courses)}.")
+    require_group(group, (course.group for course in courses))
+    course = next(course for course in courses if group is None or course.group == str(group))
     genes = course.restrict(gene_blocks(pilot, None, None, None))
     usable = screen_genes(pilot, genes).status == Status.OK
     if not usable.any() or len(course.layout.times) < 2 or course.layout.within_df(course.layout.nuisance) < 3:

@@ -52,4 +52,4 @@ def read_profiles(changes: Changes, run: Run, chosen: Bools, on: str) -> Cluster
     times = course_of(adata, key, run).layout.times
     times = np.quantile(times, np.linspace(0, 1, min(len(times), MAX_CURVE_POINTS)))
     (fitted,) = load_curves(adata, key, adata.var_names[chosen], run.group, CURVE_METHODS)
-    return ClusterProfiles.of(chosen, fitted.mean(fitted.basis(times)), times, on)
+    return ClusterProfiles.of(chosen, fitted.values(times), times, on)
