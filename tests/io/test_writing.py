@@ -158,6 +158,40 @@ def test_h5ad_holds_a_repeated_column_once_and_loses_no_bit(tmp_path):
     assert back.varm["anova_treated"]["pval"].max() <= 1
 
 
+def test_h5ad_is_encoded_as_anndata_would(tmp_path):
+    adata = tsb.datasets.simulate(1200, n_replicates=2, groups=["control", "é treated"])
+    tsb.tl.quadratic(adata)
+    adata.obs["count"] = pd.array([None, *range(adata.n_obs - 1)], dtype="Int64")
+    adata.obsm["map"], adata.layers["few"] = np.asfortranarray(adata.X[:, :2]), sparse.csr_matrix(adata.X > 9)
+    adata.uns["own"] = {"yes": True, "n": 3, "x": np.float32(0.5), "word": "é", "none": np.empty(0), "list": [1]}
+    adata.uns["bare"] = pd.DataFrame(index=pd.Index([4, 2], name="row"))
+    adata.raw = adata
+    tsb.write(adata, tmp_path / "ours.h5ad")
+    adata.write_h5ad(tmp_path / "theirs.h5ad", convert_strings_to_categoricals=False)
+
+    def compare(ours, theirs):
+        marks = [{name: np.asarray(value).tolist() for name, value in own.attrs.items()} for own in (ours, theirs)]
+        assert marks[0] == marks[1], ours.name
+        if isinstance(ours, h5py.Group):
+            assert list(ours) == list(theirs)
+            for name in ours:
+                compare(ours[name], theirs[name])
+        else:
+            np.testing.assert_array_equal(ours[()], theirs[()], ours.name, strict=True)
+
+    with h5py.File(tmp_path / "ours.h5ad") as ours, h5py.File(tmp_path / "theirs.h5ad") as theirs:
+        compare(ours, theirs)
+        assert np.array_equal(ours["obsm/map"], adata.obsm["map"]) and ours["uns/own/word"].asstr()[()] == "é"
+
+
+def test_h5ad_holds_a_table_of_more_names_than_fit_in_a_header(adata, tmp_path):
+    names = [f"logfc_{at}" for at in range(4300)]
+    adata.varm["wide"] = pd.DataFrame(0.5, index=adata.var_names, columns=names)
+    tsb.write(adata, tmp_path / "a.h5ad")
+    with h5py.File(tmp_path / "a.h5ad") as file:
+        assert list(file["varm/wide"].attrs["column-order"]) == names and file["varm/wide/logfc_4299"][0] == 0.5
+
+
 def test_a_design_column_with_a_slash_is_found_again(tmp_path):
     adata = tsb.datasets.simulate(6, n_subjects=4, times=(0, 1, 2))
     adata.obs = adata.obs.assign(**{"t/h": adata.obs["time"], "mg/kg": np.arange(12.0) ** 2})

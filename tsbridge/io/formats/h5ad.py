@@ -35,8 +35,10 @@ def read_anndata(path: Path, layer: str | None, *, backed: bool) -> AnnData:
     with _opened(path) as store, _blaming_file(path):
         adata = _read_lazily(store, path) if backed else _read_whole(store, path)
     require_sample_names(adata.obs_names, path.name)
-    if adata.var_names.has_duplicates:
-        adata.var_names = unique_genes(adata.var_names, path.name)
+    # Also gives every table of genes one index, which AnnData then need not compare at each access.
+    adata.var_names = (
+        unique_genes(adata.var_names, path.name) if adata.var_names.has_duplicates else adata.var_names
+    )
     if layer is not None:
         adata.X, replaced = get_matrix(adata, layer).copy(), adata.X
         if replaced is not None:

@@ -1,7 +1,6 @@
 """A study as an `.h5ad` file that is small, and that R's readers understand."""
 
-import zlib
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -10,64 +9,13 @@ import h5py
 import numpy as np
 import pandas as pd
 from anndata import AnnData
-from anndata.experimental import write_dispatched
-from anndata.io import write_elem
 
 from tsbridge._adata.record import storable_name
 from tsbridge._adata.studies import Studies, Study
 from tsbridge._errors import TsbridgeError, warn
 
 from .h5ad import MAPPINGS
-
-FEWEST_COMPRESSED, MOST_COMPRESSED = 1000, 10_000_000
-"""Values in an array. A larger matrix would cost seconds to write, and again at each pass from disk."""
-_PROBED_BYTES = 32_768
-_CHUNK_VALUES = 65_536
-
-
-class _Store:
-    """Writes elements through anndata, without loss and in less space.
-
-    Each table of genes repeats their names, and `.var` repeats columns of `.varm`. A repeat is a hard link, which
-    every reader of HDF5 takes for an ordinary dataset.
-    """
-
-    def __init__(self) -> None:
-        self._columns: dict[tuple[Any, ...], list[tuple[np.ndarray, h5py.Dataset]]] = {}
-
-    def write(self, group: h5py.Group, name: str, value: Any) -> None:
-        write_dispatched(group, name, value, self._element)
-
-    def _element(self, write: Callable[..., None], group: h5py.Group, name: str, value: Any, **_: Any) -> None:
-        if type(value) is not np.ndarray or value.dtype.kind not in "fiubO" or value.size < FEWEST_COMPRESSED:
-            write(group, name, value, dataset_kwargs={})
-        elif value.ndim == 1 and {"var", "varm"} & set(group.name.split("/")):
-            self._gene_column(write, group, name, value)
-        else:
-            write(group, name, value, dataset_kwargs=_compression(value))
-        if isinstance(value, pd.Categorical):  # older releases of rhdf5 cannot read a boolean attribute
-            group[name].attrs["ordered"] = np.int8(bool(value.ordered))
-
-    def _gene_column(self, write: Callable[..., None], group: h5py.Group, name: str, column: np.ndarray) -> None:
-        bits = column.view(np.uint64) if column.dtype == np.float64 else column  # NaN != NaN
-        alike = self._columns.setdefault((column.dtype, len(bits), *bits[:: len(bits) // 16].tolist()), [])
-        for other, dataset in alike:
-            if np.array_equal(bits, other):
-                group[name] = dataset
-                return
-        write(group, name, column, dataset_kwargs=_compression(column))
-        alike.append((bits, group[name]))
-
-
-def _compression(values: np.ndarray) -> dict[str, Any]:
-    """Only where values repeat: estimates in double precision would shrink by a tenth, and slowly."""
-    if values.dtype == object or values.size > MOST_COMPRESSED:
-        return {}
-    probe = values.flat[: _PROBED_BYTES // values.itemsize].tobytes()
-    if len(zlib.compress(probe, 1)) > 0.7 * len(probe):
-        return {}
-    chunks = (min(values.size, _CHUNK_VALUES),) if values.ndim == 1 else True
-    return {"compression": "gzip", "compression_opts": 1, "chunks": chunks}
+from .h5ad_elements import OF_GENES, Columns, ElementWriter
 
 
 def write_h5ad(adata: Study, path: Path) -> None:
@@ -76,7 +24,7 @@ def write_h5ad(adata: Study, path: Path) -> None:
     with path.open("w+b") as stream:
         file = h5py.File(stream, "w")
         try:
-            lost = _write_anndata(file, adata, _Store())
+            lost = _write_anndata(file, adata, ElementWriter())
         except BaseException:
             with suppress(Exception):
                 file.close()
@@ -86,7 +34,7 @@ def write_h5ad(adata: Study, path: Path) -> None:
         warn(f"Left out, since .h5ad has no place for them: {'; '.join(lost)}.")
 
 
-def _write_anndata(group: h5py.Group, adata: AnnData, store: _Store) -> list[str]:
+def _write_anndata(group: h5py.Group, adata: AnnData, store: ElementWriter) -> list[str]:
     """Slot by slot, since `AnnData.write_h5ad` changes the object and may choose encodings that R cannot read."""
     slots = {"X": adata.X, **{name: getattr(adata, name) for name in ("obs", "var", *MAPPINGS)}}
     if adata.raw is not None:
@@ -96,12 +44,11 @@ def _write_anndata(group: h5py.Group, adata: AnnData, store: _Store) -> list[str
     return [f".uns{place}" for place in lost]
 
 
-def _write_entries(parent: h5py.Group, name: str, entries: Mapping[Any, Any], store: _Store) -> list[str]:
+def _write_entries(parent: h5py.Group, name: str, entries: Mapping[Any, Any], store: ElementWriter) -> list[str]:
     """Returns the places of those that cannot be stored, which must not cost the user the rest."""
-    write_elem(parent, name, {})
-    group, lost = parent[name], []
+    group, lost, taken = store.group(parent, name), [], {"", "."}
     for key, value in entries.items():
-        if storable_name(key) in ("", ".", *group):
+        if storable_name(key) in taken:
             lost.append(f"[{key!r}]")
         elif isinstance(value, Mapping):
             lost += [f"[{key!r}]{place}" for place in _write_entries(group, storable_name(key), value, store)]
@@ -118,13 +65,15 @@ def _write_entries(parent: h5py.Group, name: str, entries: Mapping[Any, Any], st
             except Exception:
                 group.pop(storable_name(key), None)
                 lost.append(f"[{key!r}]")
+        if value is not None:
+            taken.add(storable_name(key))
     return lost
 
 
-def _write_slots(file: h5py.Group, slots: Mapping[str, Any], store: _Store) -> None:
+def _write_slots(file: h5py.Group, slots: Mapping[str, Any], store: ElementWriter) -> None:
     for name, value in slots.items():
         try:
-            store.write(file, name, value)
+            store.write(file, name, value, of_genes=name in OF_GENES)
         except (OSError, MemoryError, TsbridgeError):
             raise
         except Exception as error:  # anndata has no one type for a value that it cannot encode
@@ -151,16 +100,19 @@ def _keys(labels: Iterable[object]) -> pd.Index:
     return names
 
 
-def _portable_table(table: pd.DataFrame) -> pd.DataFrame:
-    names = _keys(table.columns)
-    index = table.index if table.index.dtype.kind in "iu" else _text_index(table.index)
-    index = index.rename(None if index.name is None or index.name in names else storable_name(index.name))
+def _portable_table(table: pd.DataFrame) -> Columns:
+    names, index = _keys(table.columns), table.index
+    index_name = "_index" if index.name is None or index.name in names else storable_name(index.name)
+    if index_name in names:
+        raise TsbridgeError(f"A column is named {index_name!r}, which .h5ad keeps for the index. Rename it.")
+    labels = index.to_numpy() if index.dtype.kind in "iu" else _text(index)
     columns = (_portable_column(column) for _, column in table.items())
-    series = (pd.Series(values, index=index, dtype=values.dtype, copy=False) for values in columns)
-    return pd.DataFrame(dict(zip(names, series, strict=True)), index=index, copy=False)
+    return Columns({index_name: labels, **dict(zip(names, columns, strict=True))})
 
 
 def _portable_column(column: pd.Series) -> Any:
+    if column.dtype == np.float64:
+        return column.to_numpy()
     if isinstance(column.dtype, pd.CategoricalDtype):
         levels = column.cat.categories
         levels = levels if levels.dtype.kind in "iufb" else _text_index(levels)
@@ -174,10 +126,16 @@ def _portable_column(column: pd.Series) -> Any:
     if column.dtype.kind == "m":
         column = column.dt.total_seconds().map("{:.12g} s".format, na_action="ignore")
     if not column.hasnans:
-        return _text_index(column).to_numpy()
+        return _text(column)
     codes, levels = pd.factorize(column.map(str, na_action="ignore"))
     return pd.Categorical.from_codes(codes, dtype=pd.CategoricalDtype(_text_index(levels)))
 
 
-def _text_index(labels: pd.Index | pd.Series) -> pd.Index:
-    return pd.Index(labels.astype(str).to_numpy(dtype=object), dtype=object, name=labels.name)
+def _text(labels: pd.Index | pd.Series) -> np.ndarray:
+    values = labels.to_numpy(dtype=object)
+    is_text = pd.api.types.infer_dtype(values, skipna=False) == "string"
+    return values if is_text else labels.astype(str).to_numpy(dtype=object)
+
+
+def _text_index(labels: pd.Index) -> pd.Index:
+    return pd.Index(_text(labels), dtype=object)
