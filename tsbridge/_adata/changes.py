@@ -19,6 +19,7 @@ from .labels import FLAT, course_of
 from .options import require_size
 from .record import read_record
 from .slots import Run, Stored, load_runs
+from .stored_means import stores_means
 
 SMALL = "small"
 """In place of the label of a gene that changes by less than `min_change`."""
@@ -27,7 +28,7 @@ SMALL = "small"
 def study_means(adata: AnnData, key: str | None, group: object = None) -> list[GroupMeans]:
     """Those of a test, also for a group whose design did not allow it."""
     stored = None if key is None else load_runs(adata, key)
-    if stored is None or not stored.skipped or not any("mean_0" in _fit(run) for run in stored.runs):
+    if stored is None or not stored.skipped or not any(map(stores_means, stored.runs)):
         return load_means(adata, key, group)
     courses = [course for course in read_courses(adata) if group is None or course.group == str(group)]
     skipped = [course for course in courses if course.group in stored.skipped and has_means(course)]

@@ -37,5 +37,5 @@ def is_drawn(
     drawn = curve_fits(fitted.run, fitted.genes) & held & (missed.mean(axis=1) <= MISSED_BY_CHANCE)
     # With too few values there are no means, or a band of any width.
     drawn &= ~np.isnan(lower).all(axis=1) & (fitted.column("df") >= 1)
-    values, position = tested_values(adata, key, fitted.run).select_any(fitted.genes)
+    values, position = tested_values(adata, fitted.stored, fitted.require_course()).select_any(fitted.genes)
     return drawn & ~beyond_own_times(values, layout.time, layout.times)[position].any(axis=1)

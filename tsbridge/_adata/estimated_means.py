@@ -1,7 +1,8 @@
 """Each group's shrunken means: those that a result stored, or else worked out from the values."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -17,8 +18,8 @@ from tsbridge.methods.description import Means, describe_course
 from .courses import Course, read_courses
 from .expression import gene_blocks, has_trend, screen_genes, weights_layer
 from .labels import source_test
-from .slots import Stored
-from .stored_means import compared_groups, stored_means
+from .slots import Run, Stored
+from .stored_means import compared_groups, stored_means, stores_means
 
 
 @dataclass(frozen=True)
@@ -36,30 +37,32 @@ def load_means(
     stored = None if key is None else source_test(adata, key)[1]
     found = [] if stored is None else list(_stored(stored))
     courses = [] if found else list(filter(has_means, read_courses(adata)))
-    known = [own.group for own in found] + [course.group for course in courses]
-    if group is not None and str(group) not in known:
-        names = listing(filter(None, known), most=20) or "none"
+    readers = dict(found) | {own.group: partial(estimate_means, adata, stored, own, n_jobs) for own in courses}
+    if group is not None and str(group) not in readers:
+        names = listing(filter(None, readers), most=20) or "none"
         raise TsbridgeError(f"There are no means for group {group!r}. The groups are: {names}.")
-    found += [
-        estimate_means(adata, stored, course, n_jobs)
-        for course in courses
-        if group is None or course.group == str(group)
-    ]
-    return [own for own in found if group is None or own.group == str(group)]
+    return [read() for name, read in readers.items() if group is None or name == str(group)]
 
 
 def has_means(course: Course) -> bool:
     return len(course.layout.times) > 1 and not course.confounded
 
 
-def _stored(stored: Stored) -> Iterator[GroupMeans]:
+def _stored(stored: Stored) -> Iterator[tuple[str | None, Callable[[], GroupMeans]]]:
+    """Each group that has means, with what reads them."""
+
+    def read(group: str | None, run: Run, prefix: str, times: str) -> GroupMeans:
+        return GroupMeans(
+            group, np.atleast_1d(run.info[times]).astype(np.float64), stored_means(run, prefix, times)
+        )
+
     for run in stored.runs:
         parts, times = [(run.group, "")], "times"
         if "mean_times" in run.info:
             parts, times = compared_groups(stored, run), "mean_times"
         for group, prefix in parts:
-            if (means := stored_means(run, prefix, times)) is not None:
-                yield GroupMeans(group, np.atleast_1d(run.info[times]).astype(np.float64), means)
+            if stores_means(run, prefix):
+                yield group, partial(read, group, run, prefix, times)
 
 
 def estimate_means(adata: AnnData, stored: Stored | None, course: Course, n_jobs: int | None) -> GroupMeans:

@@ -71,20 +71,27 @@ class FittedCurves:
         stored, zeros = () if self.run.fit is None else self.run.fit.columns, np.zeros(len(self.genes))
         return from_triangle(name, lambda own: np.nan_to_num(self.column(own)) if own in stored else zeros)
 
-    def basis(self, time: Floats) -> Floats:
+    @cached_property
+    def _powers(self) -> Floats:
+        """Genes x terms. NaN for a term that a gene does not have."""
+        if self.stored.method == "quadratic":
+            return np.where(np.isfinite([self.column("beta1"), self.column("beta2")]).T, [1.0, 2.0], np.nan)
+        return np.column_stack([self.column("power1"), self.column("power2")])
+
+    def basis(self, time: Floats, members: Ints | slice = slice(None)) -> Floats:
         """Genes x times x [1, terms]."""
-        basis, info = np.ones((len(self.genes), len(time), 3)), self.run.info
+        powers, info = self._powers[members], self.run.info
+        basis = np.ones((len(powers), len(time), 3))
         if self.stored.method == "quadratic":
             x = transform_time(time, self.time_transform, info["shift"])
             basis[..., 1], basis[..., 2] = x, x * x
         else:
-            powers = np.column_stack([self.column("power1"), self.column("power2")])
             basis[..., 1:] = BoxCoxTime(info["shift"], info["reference"]).terms(time, powers)
         return basis
 
     def shared_basis(self, members: Ints, time: Floats) -> Floats:
         """Times x [1, terms], for the members of one of the `families`."""
-        return replace(self, genes=self.genes[members[:1]]).basis(time)[0]
+        return self.basis(time, members[:1])[0]
 
     def coefficients(self) -> Floats:
         """Genes x [1, terms], at average covariates."""
@@ -107,12 +114,8 @@ class FittedCurves:
 
     def families(self) -> Iterator[tuple[Ints, int]]:
         """The genes that share their terms, as positions in `genes`, with the number of columns in use."""
-        if self.stored.method == "quadratic":
-            kinds = np.isfinite([self.column("beta1"), self.column("beta2")]).T * 1.0
-            kinds[kinds == 0] = np.nan
-        else:
-            kinds = np.column_stack([self.column("power1"), self.column("power2")])
-        for kind, members in pd.DataFrame(np.nan_to_num(kinds, nan=np.inf)).groupby([0, 1]).indices.items():
+        kinds = pd.DataFrame(np.nan_to_num(self._powers, nan=np.inf))
+        for kind, members in kinds.groupby([0, 1]).indices.items():
             if np.isfinite(kind[0]):
                 yield members, 1 + int(np.isfinite(kind).sum())
 

@@ -126,11 +126,12 @@ def store_runs(adata: AnnData, key: str, stored: Stored, headline: Sequence[str]
     record = result_record(stored.method, stored.params, **contents, varm=list(tables), var=list(columns))
     kept = adata.var.drop(columns=[*old_columns, *columns], errors="ignore")
     adata.uns[key] = record
-    adata.var = pd.concat([kept, pd.DataFrame(columns, index=adata.var_names)], axis=1)
     varm = adata.varm
     for name in old_tables:
         varm.pop(name, None)
     varm.update(tables)
+    # Last, since this gives every table one index, which AnnData then need not compare at each access.
+    adata.var = pd.concat([kept, pd.DataFrame(columns, index=adata.var_names)], axis=1)
 
 
 def load_record(adata: AnnData, key: str, *, allow_stale: bool = False) -> Mapping[str, Any]:

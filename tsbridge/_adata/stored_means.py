@@ -42,8 +42,10 @@ def compared_groups(stored: Stored, run: Run) -> list[tuple[str | None, str]]:
     return [(group, group_prefix(at)) for at, group in enumerate(groups)]
 
 
-def stored_means(run: Run, prefix: str = "", times: str = "times") -> Means | None:
-    """Of all genes, or None if the run has none."""
-    if run.fit is None or f"{prefix}mean_0" not in run.fit:
-        return None
+def stores_means(run: Run, prefix: str = "") -> bool:
+    return run.fit is not None and f"{prefix}mean_0" in run.fit
+
+
+def stored_means(run: Run, prefix: str, times: str) -> Means:
+    """Of all genes."""
     return Means(*(from_time_columns(prefix + name, run, times) for name in ("mean", "lower", "upper")))

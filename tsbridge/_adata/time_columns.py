@@ -14,4 +14,4 @@ def to_time_columns(name: str, values: Floats) -> dict[str, Floats]:
 def from_time_columns(name: str, run: Run, times: str = "times") -> Floats:
     """The times are `run.info[times]`."""
     assert run.fit is not None
-    return run.fit[[f"{name}_{position}" for position in range(np.size(run.info[times]))]].to_numpy()
+    return np.array([run.fit[f"{name}_{at}"].to_numpy() for at in range(np.size(run.info[times]))]).T

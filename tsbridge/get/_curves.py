@@ -74,7 +74,7 @@ def curves(
     if method_named(load_record(adata, key, allow_stale=True)["method"]).has_cosines:  # each branch checks it
         return _cosines(adata, load_runs(adata, key), genes, times, group, level)
     parts = load_curves(adata, key, genes, group, CURVE_METHODS)
-    return pd.concat([_bands(adata, key, part, times, level) for part in parts], ignore_index=True)
+    return pd.concat([_bands(adata, part, times, level) for part in parts], ignore_index=True)
 
 
 def _cosines(
@@ -97,14 +97,14 @@ def _cosines(
     return pd.concat(tables, ignore_index=True)
 
 
-def _bands(adata: AnnData, key: str, fitted: FittedCurves, times: ArrayLike | None, level: float) -> pd.DataFrame:
+def _bands(adata: AnnData, fitted: FittedCurves, times: ArrayLike | None, level: float) -> pd.DataFrame:
     layout = fitted.require_course().layout
     sampled = layout.times
     time = _grid(sampled) if times is None else check_times(times)
     mean, se = fitted.values(time), fitted.standard_errors(time)
     quantile = special.stdtrit(fitted.column("df"), (1 + level) / 2)[:, None]
     margin = quantile * se
-    values = tested_values(adata, key, fitted.run)
+    values = tested_values(adata, fitted.stored, fitted.require_course())
     if layout.n_subjects > 2 and fitted.stored.params["random"] == "auto":
         _allow_for_subjects(margin, values, fitted, time, level)
     if fitted.stored.params["random"] == "auto" and np.size(fitted.stored.params.get("powers", ())) > 1:

@@ -44,17 +44,17 @@ def subject_curves(
     A long table: ``gene``, ``group`` if there are groups, ``subject``, ``time`` and ``mean``.
     """
     parts = load_curves(adata, key, genes, group, ("growth_curve",))
-    return pd.concat([_predict(adata, key, part, times) for part in parts], ignore_index=True)
+    return pd.concat([_predict(adata, part, times) for part in parts], ignore_index=True)
 
 
-def _predict(adata: AnnData, key: str, fitted: FittedCurves, times: ArrayLike | None) -> pd.DataFrame:
+def _predict(adata: AnnData, fitted: FittedCurves, times: ArrayLike | None) -> pd.DataFrame:
     course = fitted.require_course()
     if course.subjects is None or fitted.run.info["random"] == "none":
         raise TsbridgeError(
             f"There are no subjects' curves{course.where}: that takes two or more subjects, with repeat visits."
         )
     names, subject = np.unique(course.subjects, return_inverse=True)
-    blocks, position = tested_values(adata, key, fitted.run).select_any(fitted.genes)
+    blocks, position = tested_values(adata, fitted.stored, course).select_any(fitted.genes)
     values, weights = blocks.read()
     values, weights = values[:, position], None if weights is None else weights[:, position]
     basis = fitted.basis(course.layout.time)

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Self
 
@@ -28,6 +28,7 @@ class Analysis:
     keys: list[str]
     """Whether they are current is for the caller to check."""
     cell_type: str | None = None
+    _loaded: dict[str, Changes] = field(default_factory=dict, repr=False)
 
     @classmethod
     def of(cls, adata: AnnData, keys: Iterable[str], cell_type: str | None = None) -> Self:
@@ -79,8 +80,13 @@ class Analysis:
     @cached_property
     def stored(self) -> dict[str, Stored]:
         """The results that have a row for each gene."""
-        keys = [key for key in self.keys if "tables" in self.adata.uns[key]]
-        return {key: load_runs(self.adata, key, allow_stale=True) for key in keys}
+        return {key: self.changes(key).stored for key in self.keys if "tables" in self.adata.uns[key]}
+
+    def changes(self, key: str) -> Changes:
+        """Of any stored result with a row for each gene. It is loaded once."""
+        if key not in self._loaded:
+            self._loaded[key] = Changes(self.adata, key, load_runs(self.adata, key, allow_stale=True))
+        return self._loaded[key]
 
     @cached_property
     def results(self) -> dict[str, list[Result]]:
@@ -125,11 +131,7 @@ class Analysis:
 
     def _declared(self, key: str) -> list[Result]:
         record = load_record(self.adata, key, allow_stale=True)
-        runs = (
-            load_runs(self.adata, key, allow_stale=True).runs
-            if "tables" in record
-            else [Run(None, record["table"])]
-        )
+        runs = self.changes(key).stored.runs if "tables" in record else [Run(None, record["table"])]
         flips = self.study.layout.series is not None and record["format_version"] > 1
         method, params = method_named(record["method"]), record.get("params", {})
         source = method_named(self.adata.uns[params["key"]]["method"]).title if "key" in params else ""
@@ -137,12 +139,12 @@ class Analysis:
         return [Result(method, params, run.info, run.table, run.fit, *context) for run in runs]
 
     def _listings(self, key: str, *, whole: bool = False) -> list[Listing]:
-        stored = load_runs(self.adata, key, allow_stale=True)
+        stored = self.changes(key).stored
         runs = list(zip(stored.runs, self._declared(key), strict=True))
         if "key" in stored.params:
             sources = {own.run.group: own for own in self._listings(stored.params["key"], whole=True)}
             return [derived_listing(sources[run.group], key, run, result) for run, result in runs]
-        changes, sizes = (Changes(self.adata, own, stored) for own in (key, self._with_means(key, stored)))
+        changes, sizes = self.changes(key), Changes(self.adata, self._with_means(key, stored), stored)
         return [own for run, result in runs for own in test_listings(changes, sizes, run, result, whole)]
 
     def _with_means(self, key: str, stored: Stored) -> str:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from tsbridge._adata.changes import SMALL, Changes
+from tsbridge._adata.changes import SMALL
 from tsbridge._adata.colours import PATTERNS, label_colours
 from tsbridge._adata.record import storable_name
 from tsbridge._catalogue import QUESTIONS
@@ -138,7 +138,7 @@ def _difference(analysis: Analysis, rows: Rows, listing: Listing) -> dict[str, A
     if listing.minus is None:
         return None
     try:
-        times, values = Changes(analysis.adata, listing.key, analysis.stored[listing.key]).profile(listing.run)
+        times, values = analysis.changes(listing.key).profile(listing.run)
     except NotApplicableError:
         return None
     table, group = listing.test.table, storable_name(listing.minus[0])

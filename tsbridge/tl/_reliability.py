@@ -152,10 +152,12 @@ class _Repeats:
 
     def _draws(self, key: str, run: Run, chosen: Bools) -> Iterator[tuple[Rerun, Floats]]:
         """All tested genes. The others keep their own values, and still inform the priors."""
-        tested = tested_genes(self.adata, key, run)
-        values, weights = tested_values(self.adata, key, run, self.n_jobs).select(tested).read()
+        tested, samples = tested_genes(self.adata, key, run), tested_samples(self.adata, key, run)
+        values, weights = (
+            tested_values(self.adata, load_runs(self.adata, key), samples, self.n_jobs).select(tested).read()
+        )
         rerun, own = Rerun.of(self.adata, key, run, values.shape[1], weights), chosen[tested]
-        layout = tested_samples(self.adata, key, run).layout
+        layout = samples.layout
         groups = read_groups(self.adata)[2] if run.is_difference else None
         bootstrap = Bootstrap.of(values[:, own], None if weights is None else weights[:, own], layout, groups)
         for _ in range(self.n_boot):
