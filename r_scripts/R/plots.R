@@ -27,7 +27,7 @@ ts_plot_courses <- function(x, genes, key = NULL, group = NULL, subjects = FALSE
   crowded <- max(0, tabulate(factor(series[table$part == "point"]))) > 100
   ggplot2::ggplot(table, ggplot2::aes(.data$time, .data$value, colour = .data$group, fill = .data$group)) +
     list(if (subjects) ggplot2::geom_line(own_line, visits, linewidth = 0.25, alpha = 0.4)) +
-    ggplot2::geom_ribbon(interval, part("curve"), colour = NA, alpha = 0.15, show.legend = FALSE) +
+    ggplot2::geom_ribbon(interval, part("curve"), colour = NA, alpha = 0.1, show.legend = FALSE) +
     ggplot2::geom_point(data = part("point"), size = if (crowded) 0.9 else 1.5, alpha = 0.4, stroke = 0) +
     ggplot2::geom_line(data = part("curve"), linewidth = 0.7) +
     ggplot2::geom_line(data = lone_means, linewidth = 0.4, linetype = "dashed", show.legend = FALSE) +

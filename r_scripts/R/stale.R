@@ -82,21 +82,3 @@ same_design <- function(before, samples, design) {
   }
   all(columns %in% gsub("/", "_", names(samples))) && all(mapply(same, c(roles, covariates), columns))
 }
-
-sample_table <- function(x) {
-  switch(kind_of(x),
-    SummarizedExperiment = SummarizedExperiment::colData(x),
-    eSet = Biobase::pData(x),
-    ts_data = x$samples
-  )
-}
-
-tested_assay <- function(x, name) {
-  assays <- switch(kind_of(x),
-    SummarizedExperiment = as.list(SummarizedExperiment::assays(x, withDimnames = FALSE)),
-    eSet = as.list(Biobase::assayData(x)),
-    ts_data = unclass(x)
-  )
-  if (is.null(name)) name <- stored(x)[["X_name"]]
-  assays[[if (is.null(name)) 1 else name]]
-}

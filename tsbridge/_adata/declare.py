@@ -15,10 +15,10 @@ from tsbridge._types import Floats, Ints
 
 from .courses import split_courses
 from .covariates import require_clear_kind
-from .design import ARGUMENTS, Design, as_names, resolve_design, store_design
+from .design import ARGUMENTS, Design, resolve_design, store_design
 from .design_checks import require_sound_columns
 from .own_columns import with_columns
-from .record import read_record, update_record
+from .record import read_record, stored_names, update_record
 from .slots import note_new_design
 from .undeclared import MOST_SAMPLES, find_undeclared
 
@@ -54,7 +54,7 @@ def declare_design(adata: AnnData, sheet_rows: Ints | None = None, /, **argument
 def leave_out(adata: AnnData, empty: Sequence[str]) -> None:
     """For samples that turn out to have no values once it is known what their zeros mean."""
     record = read_record(adata, "design")
-    known = as_names(record.get("empty"))
+    known = stored_names(record, "empty")
     if record and (new := [name for name in empty if name not in known]):
         update_record(adata, "design", {**record, "empty": [*known, *new]})
         _warn_of_empty(new)
@@ -92,4 +92,4 @@ def _check(obs: pd.DataFrame, design: Design) -> None:
 
 def _roles(adata: AnnData) -> dict[str, list[str]]:
     record = read_record(adata, "design")
-    return {role: as_names(record[role]) for role in ARGUMENTS if role in record and role != "independent"}
+    return {role: stored_names(record, role) for role in ARGUMENTS if role in record and role != "independent"}

@@ -13,7 +13,7 @@ from tsbridge._types import Floats
 
 from .covariates import as_numbers, is_factor
 from .group_order import order_groups
-from .record import read_record, storable_name, update_record
+from .record import read_record, storable_name, stored_names, update_record
 from .time_labels import TimeLabels, label_entries, rank_stages, stages, unit_name
 from .times import parse_times
 
@@ -105,7 +105,7 @@ def resolve_design(
 
 
 def as_names(names: Any) -> list[str]:
-    """R has no scalars, so a list of one name may come back as the name."""
+    """An argument that names no column, one or several."""
     return [] if names is None else [names] if isinstance(names, str) else list(names)
 
 
@@ -123,7 +123,7 @@ def has_design(adata: AnnData) -> bool:
 def declared_arguments(adata: AnnData) -> dict[str, Any]:
     """What the user said of the stored design."""
     record = read_record(adata, "design")
-    return _arguments(record, set(ARGUMENTS) - set(as_names(record.get("inferred"))))
+    return _arguments(record, set(ARGUMENTS) - set(stored_names(record, "inferred")))
 
 
 def read_design(adata: AnnData) -> Design:
@@ -136,9 +136,9 @@ def read_design(adata: AnnData) -> Design:
         )
     return replace(
         resolve_design(adata.obs, **_arguments(record, set(ARGUMENTS))),
-        inferred=tuple(as_names(record.get("inferred"))),
-        group_order=tuple(as_names(record.get("group_order"))),
-        empty=_still_empty(adata, as_names(record.get("empty"))),
+        inferred=tuple(stored_names(record, "inferred")),
+        group_order=tuple(stored_names(record, "group_order")),
+        empty=_still_empty(adata, stored_names(record, "empty")),
     )
 
 
@@ -188,7 +188,11 @@ def design_values(obs: pd.DataFrame, design: Design, others: Sequence[str] = ())
 
 def _arguments(record: Mapping[str, Any], names: set[str]) -> dict[str, Any]:
     lists = (*COLUMN_LISTS, "time_labels")
-    return {name: as_names(value) if name in lists else value for name, value in record.items() if name in names}
+    return {
+        name: stored_names(record, name) if name in lists else value
+        for name, value in record.items()
+        if name in names
+    }
 
 
 def _times_and_unit(obs: pd.DataFrame, design: Design) -> tuple[Floats, str | None]:

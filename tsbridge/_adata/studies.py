@@ -12,9 +12,8 @@ from anndata import AnnData
 
 from tsbridge._errors import TsbridgeError, TsbridgeWarning, listing, warn
 
-from .design import as_names
 from .options import copy_of
-from .record import read_record, update_record
+from .record import read_record, stored_names, update_record
 from .slots import stored_keys
 
 Study: TypeAlias = AnnData | Mapping[str, AnnData]
@@ -45,7 +44,7 @@ class Studies:
         analysed = self.analysed
         for name, own in self.members.items():
             record = read_record(own, "pseudobulk")
-            reasons |= dict(zip(as_names(record.get("too_rare")), as_names(record.get("why")), strict=True))
+            reasons |= dict(zip(stored_names(record, "too_rare"), stored_names(record, "why"), strict=True))
             if name not in analysed:
                 reasons[name] = _refusal(own) or "It has not been analysed."
         return {name: reason for name, reason in reasons.items() if name not in analysed}
@@ -106,7 +105,7 @@ def unpacked(adata: AnnData) -> dict[str, AnnData]:
 def keys_of(study: Study) -> list[str]:
     """The results that the last run stored, for any cell type."""
     members = study.values() if isinstance(study, Mapping) else [study]
-    keys = (key for own in members for key in as_names(read_record(own, "run").get("keys")))
+    keys = (key for own in members for key in stored_names(read_record(own, "run"), "keys"))
     return list(dict.fromkeys(keys))
 
 

@@ -39,7 +39,7 @@ _ENDINGS = re.compile(
 
 def files_in(folder: Path, others: Sequence[Path], *, transcripts: bool) -> list[Path]:
     """A quantifier's files in a sample's folder or a study's, or else the tables there but for the `others`."""
-    for name in ("*.isoforms.results",) * transcripts + _IN_FOLDERS:
+    for name in ("*.isoforms.results", *_IN_FOLDERS) if transcripts else _IN_FOLDERS:
         for depth in ("", "*/", "*/*/"):
             packed = {path.with_suffix(""): path for path in folder.glob(f"{depth}{name}.gz")}
             if quantified := packed | {path: path for path in folder.glob(depth + name)}:

@@ -38,9 +38,8 @@ class Samples:
         columns = sorted(self.table.columns, key=lambda name: fold(str(name)) not in SAMPLE)
         found = [(name, clean_names(self.table[name])) for name in columns]
         if not self.is_text:
-            found.insert(
-                len(found) * isinstance(self.table.index, pd.RangeIndex), (None, clean_names(self.table.index))
-            )
+            index = (None, clean_names(self.table.index))
+            return [*found, index] if isinstance(self.table.index, pd.RangeIndex) else [index, *found]
         return found
 
     def possible_names(self) -> set[str]:

@@ -20,6 +20,8 @@ from tsbridge._adata.time_axis import TimeAxis
 from tsbridge._errors import TsbridgeError, listing
 
 MOST_PANELS = 100
+BESIDE: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1, 1), "frameon": False}
+"""Where a panel's legend goes."""
 _SMALL_PANEL = 2.6
 """Inches."""
 
@@ -111,7 +113,7 @@ def colour_key(target: Axes | Figure, colours: Mapping[Any, str], title: str | N
             handles, named, loc="outside upper center", ncols=columns, title=title, frameon=False, handletextpad=0
         )
     else:
-        target.legend(handles, named, loc="upper left", bbox_to_anchor=(1, 1), frameon=False, handletextpad=0)
+        target.legend(handles, named, **BESIDE, handletextpad=0)
 
 
 @contextmanager

@@ -1,8 +1,8 @@
 from collections.abc import Iterable, Mapping
+from functools import partial
 from typing import Any
 
 import pandas as pd
-from anndata import AnnData
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
@@ -14,7 +14,7 @@ from tsbridge._adata.time_axis import Spacing, TimeAxis
 from tsbridge._errors import TsbridgeError
 
 from ._canvas import draw_time_axis, gene_panels, set_title, side_by_side
-from ._studies import ask_each, shared_key
+from ._studies import tables_to_draw
 
 MEANS: dict[str, Any] = {"marker": "D", "ms": 4.5, "mec": "white", "mew": 0.5, "linewidth": 1, "zorder": 5}
 
@@ -62,15 +62,8 @@ def curves(
     ``HALLMARK_MYC_TARGETS_V1`` is also ``MYC targets V1``.
     """
     asked = genes if isinstance(genes, str) or not isinstance(genes, Iterable) else list(genes)
-    members: Mapping[str, AnnData]
-    if isinstance(adata, Mapping):
-        studies = Studies.of(adata)
-        members, key = studies.members, shared_key(studies, key)
-        tables = ask_each(
-            studies, key, lambda own: get.courses(own, asked, key=key, group=group, spacing=spacing)
-        )[0]
-    else:
-        members, tables = {"": adata}, {"": get.courses(adata, asked, key=key, group=group, spacing=spacing)}
+    tables = tables_to_draw(adata, key, partial(get.courses, genes=asked, group=group, spacing=spacing))
+    members = Studies.of(adata).members if isinstance(adata, Mapping) else {"": adata}
     fullest = max(tables, key=lambda name: members[name].n_obs)
     axis, design = TimeAxis.of(members[fullest], spacing), read_design(members[fullest])
     if subjects and design.subject is None:

@@ -12,7 +12,7 @@ from tsbridge import get
 from tsbridge._adata.colours import group_colours
 from tsbridge._adata.gene_names import set_label
 
-from ._canvas import name_cells, one_panel, plain, say_empty
+from ._canvas import BESIDE, name_cells, one_panel, plain, say_empty
 from ._results import require_column
 from ._studies import of_one_study
 
@@ -85,7 +85,7 @@ def enrichment(
     sizes = dots.legend_elements(
         "sizes", num=MaxNLocator(3, integer=True), func=lambda size: np.subtract(size, 12) / area
     )
-    ax.legend(*sizes, title="genes", loc="upper left", bbox_to_anchor=(1, 1), frameon=False, labelspacing=1)
+    ax.legend(*sizes, title="genes", **BESIDE, labelspacing=1)
     bar = ax.inset_axes((1, 0, 0.2 / (0.45 * len(labels) + 1), 0.4))
     ax.figure.colorbar(dots, cax=bar, label="-log10 adjusted p")
     return ax
@@ -119,7 +119,7 @@ def enrichment_sweep(
     ax.xaxis.set_major_locator(MaxNLocator(integer=True))
     ax.set(xlabel="clusters", ylabel="terms enriched (%)", ylim=(0, None))
     if ax.lines:
-        ax.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
+        ax.legend(**BESIDE)
     return ax
 
 

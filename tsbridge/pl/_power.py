@@ -7,7 +7,7 @@ from matplotlib.ticker import MaxNLocator
 from tsbridge._adata.colours import SERIES
 from tsbridge._errors import TsbridgeError, require_choice
 
-from ._canvas import one_panel
+from ._canvas import BESIDE, one_panel
 
 _FACTORS = {
     "n_subjects": "subjects",
@@ -58,5 +58,5 @@ def power(plan: pd.DataFrame, *, x: str | None = None, y: str = "power", ax: Axe
     ax.set(xlabel=_FACTORS[x], ylabel=_OUTCOMES[y], ylim=(min(0, plan[y].min()), 1.02 if y == "power" else None))
     ax.grid(axis="y", alpha=0.3)
     if by_colour != x:
-        ax.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
+        ax.legend(**BESIDE)
     return ax

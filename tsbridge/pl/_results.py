@@ -1,4 +1,4 @@
-"""What figures and the report ask of a stored result."""
+"""What figures ask of a stored result."""
 
 import numpy as np
 import pandas as pd

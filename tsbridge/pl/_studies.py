@@ -1,14 +1,14 @@
 """Figures that are given a dict of cell types."""
 
 from collections.abc import Callable, Mapping
-from functools import wraps
+from functools import partial, wraps
 from typing import Any, TypeVar, cast
 
 from anndata import AnnData
 
 from tsbridge._adata.labels import default_key
 from tsbridge._adata.record import read_record
-from tsbridge._adata.studies import Studies
+from tsbridge._adata.studies import Studies, Study
 from tsbridge._catalogue import method_named, position
 from tsbridge._errors import TsbridgeError, listing
 
@@ -38,6 +38,15 @@ def ask_each(studies: Studies, key: str, ask: Callable[[AnnData], T]) -> tuple[d
     found, refused = Studies(studies.by, studies.having(key) or studies.members).apply(ask)
     lacking = {name: _why_not_run(own, key) for name, own in studies.members.items() if name not in found}
     return found, lacking | refused | studies.left_out
+
+
+def tables_to_draw(adata: Study, key: str | None, ask: Callable[..., T]) -> dict[str, T]:
+    """`ask(adata, key=key)` by cell type, or under "" for a single study."""
+    if not isinstance(adata, Mapping):
+        return {"": ask(adata, key=key)}
+    studies = Studies.of(adata)
+    key = shared_key(studies, key)
+    return ask_each(studies, key, partial(ask, key=key))[0]
 
 
 def shared_key(studies: Studies, key: str | None) -> str:

@@ -1,5 +1,5 @@
-from collections.abc import Iterable, Mapping
-from typing import Any
+from collections.abc import Iterable
+from functools import partial
 
 import pandas as pd
 from matplotlib.axes import Axes
@@ -7,11 +7,11 @@ from matplotlib.figure import Figure
 
 from tsbridge import get
 from tsbridge._adata.colours import GREY
-from tsbridge._adata.studies import Studies, Study
+from tsbridge._adata.studies import Study
 
 from ._canvas import colour_key, label_outer, one_panel, panels, plain, say_empty, set_title, shortened
 from ._point_labels import PointLabels
-from ._studies import ask_each, shared_key
+from ._studies import tables_to_draw
 
 _MOST_VECTOR_POINTS = 2000
 
@@ -41,18 +41,8 @@ def volcano(
     ax
         Where to draw one comparison. Of several, it gets that with the most significant genes.
     """
-    options: dict[str, Any] = {
-        "group": group,
-        "contrast": contrast,
-        "genes": genes,
-        "n_genes": n_genes,
-        "min_change": min_change,
-    }
-    if isinstance(adata, Mapping):
-        key = shared_key(studies := Studies.of(adata), key)
-        tables = ask_each(studies, key, lambda own: get.volcano(own, key, **options))[0]
-    else:
-        tables = {"": get.volcano(adata, key, **options)}
+    ask = partial(get.volcano, group=group, contrast=contrast, genes=genes, n_genes=n_genes, min_change=min_change)
+    tables = tables_to_draw(adata, key, ask)
     parts = {
         ": ".join(filter(None, [name, own])): table[table["contrast"] == own]
         for name, table in tables.items()
@@ -79,30 +69,17 @@ def volcano(
 
 def _columns(count: int) -> int:
     """Full rows where that is possible, so that a group's times tend to share one."""
-    return (
-        count
-        if count <= 3
-        else 2
-        if count == 4
-        else min((3, 4, 5) if count <= 15 else (5, 4, 6), key=lambda ncols: -count % ncols)
-    )
+    if count <= 4:
+        return 2 if count == 4 else count
+    return min((3, 4, 5) if count <= 15 else (5, 4, 6), key=lambda ncols: -count % ncols)
 
 
 def _draw(ax: Axes, table: pd.DataFrame, colours: dict[str, str], name: str, rule: str = "") -> None:
     about, place = table.attrs, ["size", "significance"]
-    for direction in reversed(colours):
-        points = table.loc[table["direction"] == direction, place].to_numpy()
-        size, many = 22 if len(table) < 200 else 9 if len(table) < 5000 else 5, len(table) > _MOST_VECTOR_POINTS
-        ax.scatter(
-            points[:, 0],
-            points[:, 1],
-            s=size,
-            color=colours[direction],
-            alpha=0.7,
-            lw=0,
-            rasterized=many,
-            gid=direction,
-        )
+    size, many = 22 if len(table) < 200 else 9 if len(table) < 5000 else 5, len(table) > _MOST_VECTOR_POINTS
+    for direction, colour in reversed(colours.items()):
+        x, y = table.loc[table["direction"] == direction, place].to_numpy().T
+        ax.scatter(x, y, s=size, color=colour, alpha=0.7, lw=0, rasterized=many, gid=direction)
     counts = table["direction"].value_counts(sort=False).filter(["up", "down", "significant"])
     set_title(ax, name, ", ".join(f"{count:,} {direction}" for direction, count in counts.items()) + rule)
     if table.empty:

@@ -7,8 +7,8 @@ from zoneinfo import available_timezones
 import numpy as np
 import pandas as pd
 
-from .arrays import NoPlaceError, array_from_r
-from .objects import NA_INTEGER, Kind, RObject, texts
+from .arrays import array_from_r
+from .objects import NA_INTEGER, Kind, NoPlaceError, RObject, texts
 
 _SECONDS = {"secs": 1, "mins": 60, "hours": 3600, "days": 86400, "weeks": 604800}
 

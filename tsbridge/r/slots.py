@@ -17,10 +17,10 @@ from tsbridge._blocks.source import in_memory
 from tsbridge._errors import TsbridgeError, listing, warn
 from tsbridge.io.assemble import require_sample_names, unique_genes
 
-from .arrays import NoPlaceError, array_from_r, array_to_r
+from .arrays import array_from_r, array_to_r
 from .containers import Items, Parts, is_plain_list, summarized_experiment, take_apart, ts_data
 from .from_r import column_from_r, each_from_r, is_table, matrix_from_r, table_from_r, value_from_r
-from .objects import Kind, RObject
+from .objects import Kind, NoPlaceError, RObject
 from .to_r import column_to_r, each_to_r, table_to_r, value_to_r
 
 X_NAME = "X_name"

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .arrays import NoPlaceError, array_to_r
-from .objects import NA_INTEGER, NA_REAL, Kind, RObject, characters, integers, named_list
+from .arrays import array_to_r
+from .objects import NA_INTEGER, NA_REAL, Kind, NoPlaceError, RObject, characters, integers, named_list
 
 
 def table_to_r(table: pd.DataFrame, where: str, lost: list[str]) -> RObject:

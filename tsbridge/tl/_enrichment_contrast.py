@@ -38,7 +38,7 @@ def enrichment_contrast(
     ----------
     adata
         The analysed data.
-    gene_sets, method, gene_column
+    gene_sets, method, gene_column, group, key_added, copy
         As in :func:`enrich`.
     key
         The test that chooses the genes.
@@ -48,12 +48,6 @@ def enrichment_contrast(
         The ``padj`` up to which a gene is significant.
     level
         The unadjusted p-value up to which a term is enriched.
-    group
-        The group to analyse. By default, each.
-    key_added
-        The name of the result.
-    copy
-        Return a copy and leave ``adata`` as it is.
 
     Returns
     -------

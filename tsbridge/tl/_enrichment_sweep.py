@@ -51,7 +51,7 @@ def enrichment_sweep(
     ----------
     adata
         The analysed data.
-    gene_sets, gene_column
+    gene_sets, gene_column, group, key_added, copy
         As in :func:`enrich`.
     key
         The test that chooses the genes. The paper's is ``"spline"``.
@@ -59,22 +59,12 @@ def enrichment_sweep(
         The key of the LOOCV result.
     ks
         The numbers of clusters.
-    method
+    method, rng, n_jobs
         As in :func:`cluster`.
     alpha
         The ``padj`` up to which a gene is significant.
     level
         The unadjusted p-value up to which a term is enriched.
-    group
-        The group to analyse. By default, each.
-    rng
-        The seed.
-    n_jobs
-        Threads. By default, all cores.
-    key_added
-        The name of the result.
-    copy
-        Return a copy and leave ``adata`` as it is.
 
     Returns
     -------

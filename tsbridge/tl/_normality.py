@@ -33,18 +33,8 @@ def normality(
     ----------
     adata
         Samples x genes on a log-like scale, with its design declared.
-    layer
-        The layer to use in place of ``X``.
-    weights
-        A layer of precision weights. ``"auto"`` takes those of :func:`tsbridge.pp.normalize`, if any.
-    mask_var
-        The genes to test, as booleans or a column of ``.var``.
-    n_jobs
-        Threads. By default, all cores.
-    key_added
-        The name of the result.
-    copy
-        Return a copy and leave ``adata`` as it is.
+    layer, weights, mask_var, n_jobs, key_added, copy
+        As in :func:`tsbridge.tl.quadratic`.
 
     Returns
     -------

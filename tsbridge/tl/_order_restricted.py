@@ -55,21 +55,8 @@ def order_restricted(
         Learn variances across genes.
     rng
         The seed.
-    layer
-        The layer to use in place of ``X``.
-    weights
-        A layer of precision weights. ``"auto"`` takes those of :func:`tsbridge.pp.normalize`, if any, and also
-        weighs down samples that are clearly noisier. None is no weights at all.
-    mask_var
-        The genes to report on, as booleans or a column of ``.var``.
-    n_tests
-        How many tests to adjust over. By default, the most genes that this or an earlier test saw.
-    n_jobs
-        Threads. By default, all cores.
-    key_added
-        The name of the result.
-    copy
-        Return a copy and leave ``adata`` as it is.
+    layer, weights, mask_var, n_tests, n_jobs, key_added, copy
+        As in :func:`tsbridge.tl.quadratic`.
 
     Returns
     -------
