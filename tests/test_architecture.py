@@ -16,7 +16,7 @@ LAYERS = [
     "_workflow _steps report",
     "pl",
     "pp tl get",
-    "io datasets r._live r.from_r r.to_r r.slots r.containers",
+    "io datasets r._live r.from_r r.to_r r.convert r.containers",
     "_adata",
     "methods inference curves linear preprocess",
     "lmm",

@@ -14,13 +14,11 @@ ts_enrichment_contrast(x, gene_sets, key, quality = "loocv", method = "hypergeom
 }
 \arguments{
 \item{x}{A study, or a named list of them by cell type: see \link{tsbridge-package}.}
-\item{gene_sets, method, gene_column}{As in Python's \verb{enrich}.}
+\item{gene_sets, method, gene_column, group, key_added}{As in Python's \verb{enrich}.}
 \item{key}{The test that chooses the genes.}
 \item{quality}{The key of the LOOCV result.}
 \item{alpha}{The \verb{padj} up to which a gene is significant.}
 \item{level}{The unadjusted p-value up to which a term is enriched.}
-\item{group}{The group to analyse. By default, each.}
-\item{key_added}{The name of the result.}
 }
 \value{
 \code{x} with the additions below, and otherwise as it was. \code{\link{ts_results}} reads a result.

@@ -16,17 +16,13 @@ ts_enrichment_sweep(x, gene_sets, key, quality = "loocv", ks = 2:20, method = "b
 }
 \arguments{
 \item{x}{A study, or a named list of them by cell type: see \link{tsbridge-package}.}
-\item{gene_sets, gene_column}{As in Python's \verb{enrich}.}
+\item{gene_sets, gene_column, group, key_added}{As in Python's \verb{enrich}.}
 \item{key}{The test that chooses the genes. The paper's is \verb{"spline"}.}
 \item{quality}{The key of the LOOCV result.}
 \item{ks}{The numbers of clusters.}
-\item{method}{As in Python's \verb{cluster}.}
+\item{method, rng, n_jobs}{As in Python's \verb{cluster}.}
 \item{alpha}{The \verb{padj} up to which a gene is significant.}
 \item{level}{The unadjusted p-value up to which a term is enriched.}
-\item{group}{The group to analyse. By default, each.}
-\item{rng}{The seed.}
-\item{n_jobs}{Threads. By default, all cores.}
-\item{key_added}{The name of the result.}
 }
 \value{
 \code{x} with the additions below, and otherwise as it was. \code{\link{ts_results}} reads a result.

@@ -31,13 +31,7 @@ Without \code{time}, that stored in \code{x} is used.}
 below \verb{1 / n_boot}.}
 \item{moderate}{Learn variances across genes.}
 \item{rng}{The seed.}
-\item{layer}{The layer to use in place of \verb{X}.}
-\item{weights}{A layer of precision weights. \verb{"auto"} takes those of \code{\link{ts_normalize}}, if any, and
-also weighs down samples that are clearly noisier. \verb{NULL} is no weights at all.}
-\item{mask_var}{The genes to report on, as booleans or a column of \verb{rowData}.}
-\item{n_tests}{How many tests to adjust over. By default, the most genes that this or an earlier test saw.}
-\item{n_jobs}{Threads. By default, all cores.}
-\item{key_added}{The name of the result.}
+\item{layer, weights, mask_var, n_tests, n_jobs, key_added}{As in \code{\link{ts_quadratic}}.}
 \item{sample}{With single cells: the columns that name a cell's sample, as in \code{\link{ts_pseudobulk}}.}
 \item{by}{With single cells: the column of cell types, each of which is analysed by itself.}
 }

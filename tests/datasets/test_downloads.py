@@ -9,7 +9,7 @@ import pytest
 
 import tsbridge as tsb
 from tsbridge._adata.courses import read_courses
-from tsbridge.datasets._cache import Pinned
+from tsbridge.datasets._cache import PinnedFile
 
 GDS = gzip.compress(b"^DATASET = GDS1\nID_REF\tIDENTIFIER\tGSM1\tGSM2\np\tIL2\t1\t2\n")
 SERIES = gzip.compress(
@@ -80,7 +80,7 @@ def test_a_passing_fault_is_tried_again_and_an_absent_file_is_not(served):
 
 
 def test_checksums(served, tmp_path):
-    pinned = Pinned("a/b", "c", "data/x.rda", hashlib.sha256(b"right").hexdigest())
+    pinned = PinnedFile("a/b", "c", "data/x.rda", hashlib.sha256(b"right").hexdigest())
     served["/a/b/c/data/x.rda"] = b"wrong"
     with pytest.raises(tsb.TsbridgeError, match="SHA256"):
         pinned.fetch()

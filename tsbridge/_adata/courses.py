@@ -58,7 +58,7 @@ def read_courses(adata: AnnData) -> list[Course]:
 
 def split_courses(obs: pd.DataFrame, design: Design) -> list[Course]:
     """One course for each group. Baseline samples join every one."""
-    samples = _Samples(obs, design)
+    samples = _DesignColumns(obs, design)
     if samples.group is None:
         return _unless_all_confounded([samples.course(None, np.ones(len(obs), dtype=bool))])
     labels, shared = group_labels(obs, design), samples.group == design.baseline
@@ -69,7 +69,7 @@ def split_courses(obs: pd.DataFrame, design: Design) -> list[Course]:
 
 def whole_study(obs: pd.DataFrame, design: Design) -> Course:
     """All groups as one course, each baseline sample once."""
-    return _unless_all_confounded([_Samples(obs, design).course(None, np.ones(len(obs), dtype=bool))])[0]
+    return _unless_all_confounded([_DesignColumns(obs, design).course(None, np.ones(len(obs), dtype=bool))])[0]
 
 
 def _unless_all_confounded(courses: list[Course]) -> list[Course]:
@@ -92,7 +92,7 @@ def _in_group(group: str | None) -> str:
     return "" if group is None else f" in group {group!r}"
 
 
-class _Samples:
+class _DesignColumns:
     """The design's columns as arrays, and which rows are one biological sample."""
 
     def __init__(self, obs: pd.DataFrame, design: Design) -> None:

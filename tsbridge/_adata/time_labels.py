@@ -46,7 +46,7 @@ _GIVE_TIMES = "give the labels their times with time_labels= (--time-labels)"
 
 
 @dataclass(frozen=True)
-class _Reading:
+class _ParsedLabel:
     number: float
     word: str = ""
     """The prefix or the unit, as written."""
@@ -147,31 +147,31 @@ def _visit_number(label: str) -> int | None:
     return int(visit[1]) if visit else -1 if _START.fullmatch(label) else None
 
 
-def _read(label: str, unit: str | None) -> _Reading | None:
+def _read(label: str, unit: str | None) -> _ParsedLabel | None:
     text = _DECIMAL_COMMA.sub(".", label.strip().lower().replace("\N{MINUS SIGN}", "-"))
     if _START.fullmatch(text):
-        return _Reading(0, "start")
+        return _ParsedLabel(0, "start")
     match = _LABEL.fullmatch(text)
     if match is None:
         return None
     before, digits, after, event = match.groups()
     number = float(digits)
     if before in _NO_UNIT and not after:  # "T3" may be only a rank
-        return _Reading(number, before, settled=True) if unit or number == 0 else None
+        return _ParsedLabel(number, before, settled=True) if unit or number == 0 else None
     if before in _CLOCKS:
         own, origin = _CLOCKS[before]
-        return _Reading(number, before, own, origin) if not after or _UNITS.get(after) == own else None
+        return _ParsedLabel(number, before, own, origin) if not after or _UNITS.get(after) == own else None
     if before and after and before not in _NO_UNIT:
         return None
     word = after or before
     if not word:
-        return None if event else _Reading(number)
+        return None if event else _ParsedLabel(number)
     spelling, origin = word, event and re.sub(r"^(?:post|after|p)[ _.-]*", "", event).rstrip(".")
     if word not in _UNITS and (since := _SINCE_EVENT.fullmatch(word)):
         spelling, origin = since[1], since[2]
     if spelling == "m":
         spelling = {"s": "min", "min": "min", "h": "min", "month": "month", "year": "month"}.get(unit or "", "")
-    return _Reading(number, before or word, _UNITS[spelling], origin) if spelling in _UNITS else None
+    return _ParsedLabel(number, before or word, _UNITS[spelling], origin) if spelling in _UNITS else None
 
 
 def _unreadable(column: pd.Series, row: int, label: str, given: bool) -> str:
@@ -188,7 +188,7 @@ def _unreadable(column: pd.Series, row: int, label: str, given: bool) -> str:
     )
 
 
-def _without_hyphens(read: Mapping[int, tuple[str, _Reading]], name: object) -> dict[int, _Reading]:
+def _without_hyphens(read: Mapping[int, tuple[str, _ParsedLabel]], name: object) -> dict[int, _ParsedLabel]:
     """In 'day-3' the sign is a minus if 'day 3' is written otherwise, and a hyphen if there is a 'day-0'."""
     doubtful = {code: reading for code, (label, reading) in read.items() if _HYPHENATED.match(label)}
     plain = {reading.word for code, (_, reading) in read.items() if code not in doubtful and reading.number > 0}
@@ -204,7 +204,7 @@ def _without_hyphens(read: Mapping[int, tuple[str, _Reading]], name: object) -> 
     )
 
 
-def _require_one_scale(labels: Sequence[str], readings: Sequence[_Reading], name: object) -> None:
+def _require_one_scale(labels: Sequence[str], readings: Sequence[_ParsedLabel], name: object) -> None:
     pairs = list(zip(labels, readings, strict=True))
     if any(reading.unit for reading in readings):
         for label, reading in pairs:

@@ -50,11 +50,11 @@ def find_undeclared(adata: AnnData, design: Design) -> UndeclaredColumn | None:
     if design.technical is not None:  # a specimen has one subject
         specimens = adata.obs.groupby(design.technical, observed=True)
         columns = [name for name in columns if specimens[name].nunique().max() == 1]
-    evidence = _Evidence(adata, design, whole_study(adata.obs, design))
+    tests = _LabelTests(adata, design, whole_study(adata.obs, design))
     for name in sorted(columns, key=lambda name: (not names_a(SUBJECT, name), not names_a(SPECIMEN, name))):
-        if finding := evidence.judge(name):
+        if finding := tests.judge(name):
             return finding
-    return evidence.judge_names() if design.technical is None else None
+    return tests.judge_names() if design.technical is None else None
 
 
 def _could_be_units(column: pd.Series) -> bool:
@@ -66,7 +66,7 @@ def _could_be_units(column: pd.Series) -> bool:
 
 
 @dataclass(frozen=True)
-class _Evidence:
+class _LabelTests:
     adata: AnnData
     design: Design
     study: Course

@@ -15,7 +15,7 @@ from tsbridge.r.unserialize import unserialize
 
 from .calls import Call
 from .functions import in_r_words
-from .r_study import Given
+from .r_study import RInput
 from .values import reply_value
 
 _FIGURE_FORMATS = (".png", ".pdf", ".svg")
@@ -42,7 +42,7 @@ def _answer(request: Items) -> Items:
             'install.packages(system2("tsbridge", "r-path", stdout = TRUE), repos = NULL, type = "source")'
         )
     call = Call.of(request["name"], request["arguments"])
-    given = Given.of(request["x"], request["samples"])
+    given = RInput.of(request["x"], request["samples"])
     if call.function.draws:
         return _save_figure(call, given, texts(request["file"]))
     value = call.on(given, apart=request["apart"].value[0])
@@ -52,7 +52,7 @@ def _answer(request: Items) -> Items:
     return {"value": reply_value(given.whole() if call.function.works_in_place else value, container)}
 
 
-def _save_figure(call: Call, given: Given, files: list[str]) -> Items:
+def _save_figure(call: Call, given: RInput, files: list[str]) -> Items:
     import matplotlib as mpl
 
     if len(files) != 1 or (path := Path(files[0]).expanduser()).suffix.lower() not in _FIGURE_FORMATS:

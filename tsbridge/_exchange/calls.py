@@ -8,13 +8,13 @@ from anndata import AnnData
 from tsbridge import pp
 from tsbridge._adata.studies import Studies, each_study
 from tsbridge._errors import TsbridgeError, choices_hint, close_matches
-from tsbridge.io.design import given_design
+from tsbridge.io.design_arguments import given_design
 from tsbridge.r.containers import Items
+from tsbridge.r.convert import warn_of_lost
 from tsbridge.r.objects import RObject, texts
-from tsbridge.r.slots import warn_of_lost
 
 from .functions import Function, accepts_mapping, function_named
-from .r_study import Given, RStudy
+from .r_study import RInput, RStudy
 from .values import argument
 
 
@@ -60,7 +60,7 @@ class Call:
                 raise TsbridgeError(f"{function.r_name} needs the argument {option}.")
         return cls(function, options, given_design(routed["pp.setup"]), normalize, cells if has_cells else None)
 
-    def on(self, given: Given, *, apart: bool) -> Any:
+    def on(self, given: RInput, *, apart: bool) -> Any:
         """With `apart`, cell types give a value each, and not one for all."""
         function, design = self.function, self.design
         if not function.takes_study:

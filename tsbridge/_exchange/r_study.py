@@ -12,12 +12,10 @@ from tsbridge._adata.normalization.plan import holds_result
 from tsbridge._adata.record import read_record
 from tsbridge._errors import TsbridgeError
 from tsbridge._types import Ints
-from tsbridge.io.design import design_columns, settle_design
-from tsbridge.io.samples import Samples
+from tsbridge.io.design_arguments import design_columns, settle_design
+from tsbridge.io.sample_table import SampleTable
 from tsbridge.r.containers import Items, Parts, is_foreign_list, take_apart
-from tsbridge.r.from_r import table_from_r
-from tsbridge.r.objects import RObject, integers, named_list, texts
-from tsbridge.r.slots import (
+from tsbridge.r.convert import (
     X_NAME,
     assays_to_r,
     axis_to_r,
@@ -27,6 +25,8 @@ from tsbridge.r.slots import (
     warn_of_lost,
     x_name,
 )
+from tsbridge.r.from_r import table_from_r
+from tsbridge.r.objects import RObject, integers, named_list, texts
 
 
 class RStudy:
@@ -48,7 +48,7 @@ class RStudy:
         return cls(to_anndata(parts), parts)
 
     def join(self, samples: RObject) -> None:
-        listed = Samples(table_from_r(samples, "samples", self.parts.lost), "samples")
+        listed = SampleTable(table_from_r(samples, "samples", self.parts.lost), "samples")
         self.adata.obs = listed.join(self.adata.obs, "the matrix")
         warn_of_lost(self.parts.lost, "the result")
         self._sheet_rows = listed.rows(self.adata.obs_names)
@@ -136,7 +136,7 @@ class RStudy:
 
 
 @dataclass
-class Given:
+class RInput:
     """What R sent: nothing, one study, or one for each cell type."""
 
     study: RStudy | None = None

@@ -9,9 +9,9 @@ from anndata import AnnData
 
 from tsbridge._errors import TsbridgeError
 from tsbridge.r.containers import is_plain_list, take_apart
+from tsbridge.r.convert import metadata_to_r, to_anndata, to_experiment, to_ts_data, warn_of_lost
 from tsbridge.r.from_r import column_from_r, is_table, matrix_from_r, table_from_r
 from tsbridge.r.objects import Kind, NoPlaceError, RObject, named_list
-from tsbridge.r.slots import metadata_to_r, to_anndata, to_experiment, to_ts_data, warn_of_lost
 from tsbridge.r.to_r import table_to_r, value_to_r
 
 

@@ -1,9 +1,9 @@
 from ._geo import geo as geo
+from ._published import cll_bcr as cll_bcr
+from ._published import hallmark as hallmark
+from ._published import liver_circadian as liver_circadian
+from ._published import mcf7_estradiol as mcf7_estradiol
+from ._published import pig_lps as pig_lps
+from ._published import preeclampsia as preeclampsia
+from ._published import tcell_activation as tcell_activation
 from ._simulate import simulate as simulate
-from ._studies import cll_bcr as cll_bcr
-from ._studies import hallmark as hallmark
-from ._studies import liver_circadian as liver_circadian
-from ._studies import mcf7_estradiol as mcf7_estradiol
-from ._studies import pig_lps as pig_lps
-from ._studies import preeclampsia as preeclampsia
-from ._studies import tcell_activation as tcell_activation

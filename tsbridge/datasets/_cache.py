@@ -16,7 +16,7 @@ _PASSING = (408, 429, 500, 502, 503, 504)
 
 
 @dataclass(frozen=True)
-class Pinned:
+class PinnedFile:
     """A file at one commit of a GitHub repository."""
 
     repository: str

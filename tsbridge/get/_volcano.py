@@ -27,7 +27,7 @@ from tsbridge._errors import TsbridgeError, listing
 from tsbridge._types import Bools
 
 MOST_NAMED = 100
-_Parts = Iterator[tuple[str, pd.DataFrame]]
+_Panels = Iterator[tuple[str, pd.DataFrame]]
 """By name, each with a row for every gene. Its `significance` is still a p-value."""
 
 
@@ -106,7 +106,7 @@ def volcano(
     return table
 
 
-def _of_comparisons(adata: AnnData, key: str, stored: Stored, group: str | None, min_change: float) -> _Parts:
+def _of_comparisons(adata: AnnData, key: str, stored: Stored, group: str | None, min_change: float) -> _Panels:
     table = result_table(adata, key, group).rename(columns={"logfc": "size"})
     for name, own in table.groupby("contrast", observed=True):
         found = (own["padj"] <= level(stored)) & (own["size"].abs() >= min_change)
@@ -116,7 +116,7 @@ def _of_comparisons(adata: AnnData, key: str, stored: Stored, group: str | None,
         )
 
 
-def _of_lists(adata: AnnData, key: str, stored: Stored, group: str | None, min_change: float) -> _Parts:
+def _of_lists(adata: AnnData, key: str, stored: Stored, group: str | None, min_change: float) -> _Panels:
     method, changes = method_named(stored.method), Changes(adata, key, stored)
     for run in gene_lists(stored, group):
         # A gene that differs in another group only has had its padj raised to 1.

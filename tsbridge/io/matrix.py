@@ -10,8 +10,8 @@ from tsbridge._errors import TsbridgeError
 from tsbridge._types import Floats
 
 from .assemble import assemble, require_sample_names
-from .design import design_columns, given_design, settle_design
-from .samples import Samples, name_key
+from .design_arguments import design_columns, given_design, settle_design
+from .sample_table import SampleTable, name_key
 from .tables.cells import NotANumberError, clean, fold, mostly_numbers, to_numbers
 from .tables.columns import GENE, describes_genes
 
@@ -48,7 +48,9 @@ def from_matrix(
     if not isinstance(expression, pd.DataFrame) or not isinstance(samples, pd.DataFrame | None):
         raise TsbridgeError("from_matrix takes pandas DataFrames, because samples are matched by name.")
     used = design_columns(design)
-    listed = None if samples is None else Samples(samples, "the sample table", used=used, only_listed=only_listed)
+    listed = (
+        None if samples is None else SampleTable(samples, "the sample table", used=used, only_listed=only_listed)
+    )
     if listed and listed.are_in_rows(map(clean, expression.columns), map(clean, expression.index)):
         expression = expression.T
     expression = expression.rename(columns=clean)

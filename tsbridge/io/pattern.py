@@ -6,7 +6,7 @@ import pandas as pd
 
 from tsbridge._errors import TsbridgeError, listing
 
-from .samples import clean_names
+from .sample_table import clean_names
 from .tables.cells import typed
 
 

@@ -19,7 +19,7 @@ from .formats import htseq, kallisto, rsem, salmon, star
 from .formats.quantified import Quantified
 from .formats.wide import gene_table
 from .request import ReadRequest
-from .samples import name_key
+from .sample_table import name_key
 from .tables import limits
 from .tables.cells import resembles_number
 from .tables.columns import COUNTERS, SAMPLE, SAMPLE_TRAIT, VALUE

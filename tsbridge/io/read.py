@@ -15,17 +15,17 @@ from pyarrow import ArrowInvalid
 from tsbridge._adata.studies import each_study, unpacked
 from tsbridge._errors import TsbridgeError, listing, require_choice, warn
 
-from .annotation import annotate_genes
 from .assemble import declare_source
-from .design import design_columns, given_design, settle_design
+from .design_arguments import design_columns, given_design, settle_design
 from .formats import diann, gds, maxquant, olink, rds, series_matrix
 from .formats.gct import read_gct
 from .formats.h5ad import is_anndata, is_zarr, read_anndata
 from .formats.star import STRANDS
 from .formats.wide import read_table
+from .gene_annotation import annotate_genes
 from .per_sample import files_in, join_samples, read_per_sample, recognise
 from .request import ReadRequest
-from .samples import Samples
+from .sample_table import SampleTable
 from .tables.cells import decimal_mark, fold
 from .tables.header import find_table, frame_table, open_table
 from .tables.table import Table
@@ -203,14 +203,14 @@ def _files(item: File, others: Sequence[Path], *, transcripts: bool) -> list[Pat
     return [file for files in found for file in files]
 
 
-def _samples(source: File | pd.DataFrame, used: list[str], decimal: str | None, only_listed: bool) -> Samples:
+def _samples(source: File | pd.DataFrame, used: list[str], decimal: str | None, only_listed: bool) -> SampleTable:
     if isinstance(source, pd.DataFrame):
-        return Samples(source, "the sample table", used=used, only_listed=only_listed)
+        return SampleTable(source, "the sample table", used=used, only_listed=only_listed)
     if rds.is_r_file(path := _path(source)):
         return replace(_samples(rds.read_r_samples(path), used, decimal, only_listed), where=path.name)
     with open_table(path, used) as text:
         if series_matrix.START.match("".join(text.peek(1))):
-            return Samples(
+            return SampleTable(
                 series_matrix.read_preamble(text)[1], text.name, True, used, only_listed, study_wide=True
             )
         table = find_table(text, used)
@@ -218,7 +218,7 @@ def _samples(source: File | pd.DataFrame, used: list[str], decimal: str | None, 
     if decimal is None and table.delimiter == ";":
         for name in (name for name in cells if fold(name) in map(fold, used)):
             decimal_mark(cells[name], ";", text.name)  # refuses a time of 1.440
-    return Samples(cells, text.name, True, used, only_listed)
+    return SampleTable(cells, text.name, True, used, only_listed)
 
 
 def _read_files(

@@ -4,15 +4,15 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from .design import design_columns
-from .samples import Samples
+from .design_arguments import design_columns
+from .sample_table import SampleTable
 
 
 @dataclass
 class ReadRequest:
     """A format may say that it brings a design, and take its control wells off the list of samples."""
 
-    samples: Samples | None
+    samples: SampleTable | None
     design: Mapping[str, Any]
     sheet: str | None
     decimal: str | None

@@ -11,7 +11,7 @@ import pandas as pd
 from tsbridge._errors import TsbridgeError, warn
 from tsbridge._types import Ints
 
-from .design import design_columns
+from .design_arguments import design_columns
 from .tables.cells import fold
 from .tables.columns import REPEAT
 

@@ -15,5 +15,5 @@ from ._phases import phases as phases
 from ._power import power as power
 from ._reliability import reliability as reliability
 from ._samples import samples as samples
-from ._samples import visits as visits
+from ._visits import visits as visits
 from ._volcano import volcano as volcano

@@ -15,7 +15,7 @@ from tsbridge._adata.studies import Studies, note_refusal
 from tsbridge._errors import TsbridgeError, choices_hint, listing, warn
 from tsbridge._types import Ints
 from tsbridge.io.assemble import constant_within, unique_genes
-from tsbridge.io.design import design_columns, given_design, interpret_design, spelled_as_in
+from tsbridge.io.design_arguments import design_columns, given_design, interpret_design, spelled_as_in
 from tsbridge.io.tables.cells import numbered
 from tsbridge.preprocess.cell_sums import sum_rows
 

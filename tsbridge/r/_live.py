@@ -5,12 +5,12 @@ from typing import Any, Literal
 from anndata import AnnData
 
 from tsbridge._errors import TsbridgeError, listing, require_choice
-from tsbridge.io.design import given_design, settle_design
+from tsbridge.io.design_arguments import given_design, settle_design
 
 from . import session
 from .containers import as_list, take_apart
+from .convert import named_layers, to_anndata, to_parts, warn_of_lost
 from .objects import characters
-from .slots import named_layers, to_anndata, to_parts, warn_of_lost
 
 _PACKAGES = {
     "SummarizedExperiment": "SummarizedExperiment",

@@ -19,7 +19,7 @@ from tsbridge.methods import clustering
 
 from ._profiles import ClusterProfiles, read_profiles
 
-METHODS = ("hierarchical", "kmeans", "bisect", "power_sign")
+ALGORITHMS = ("hierarchical", "kmeans", "bisect", "power_sign")
 MAX_CLUSTERS = 1000
 
 
@@ -91,7 +91,7 @@ def cluster(
     """
     key_added = "cluster" if key_added is None else key_added
     require_free_key(adata, key_added)
-    require_choice("method", method, METHODS)
+    require_choice("method", method, ALGORITHMS)
     require_choice("on", on, ("auto", "means", "curves"))
     require_level("alpha", alpha)
     min_change = resolve_min_change(adata, min_change)

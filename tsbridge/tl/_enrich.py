@@ -17,7 +17,7 @@ from tsbridge.io.gene_sets import GeneSets
 from tsbridge.io.set_matching import Annotation, GeneSetSource, source_name
 from tsbridge.methods.enrichment import Background, Enrichment
 
-from ._term_tables import METHODS, store_table
+from ._term_tables import TERM_TESTS, store_table
 
 
 @each_study
@@ -89,7 +89,7 @@ def enrich(
     """
     key_added = "enrich" if key_added is None else key_added
     require_free_key(adata, key_added)
-    require_choice("method", method, METHODS)
+    require_choice("method", method, TERM_TESTS)
     require_level("alpha", alpha)
     require_count("min_size", min_size, most=10**6)
     if max_size is not None:

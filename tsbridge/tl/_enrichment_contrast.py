@@ -11,7 +11,7 @@ from tsbridge._adata.studies import each_study
 from tsbridge._errors import require_choice, require_level
 from tsbridge.io.set_matching import Annotation, GeneSetSource
 
-from ._term_tables import METHODS, store_table
+from ._term_tables import TERM_TESTS, store_table
 
 
 @each_study
@@ -57,7 +57,7 @@ def enrichment_contrast(
     """
     key_added = "enrichment_contrast" if key_added is None else key_added
     require_free_key(adata, key_added)
-    require_choice("method", method, METHODS)
+    require_choice("method", method, TERM_TESTS)
     require_level("alpha", alpha)
     require_level("level", level)
     annotation, ease = Annotation.of(adata, gene_sets, gene_column), method == "ease"

@@ -16,7 +16,7 @@ from tsbridge.io.set_matching import Annotation, GeneSetSource
 from tsbridge.methods.clustering import partitions
 from tsbridge.methods.enrichment import Background
 
-from ._cluster import MAX_CLUSTERS, METHODS
+from ._cluster import ALGORITHMS, MAX_CLUSTERS
 from ._profiles import ClusterProfiles, read_profiles
 from ._term_tables import store_table
 
@@ -73,7 +73,7 @@ def enrichment_sweep(
     """
     key_added = "enrichment_sweep" if key_added is None else key_added
     require_free_key(adata, key_added)
-    require_choice("method", method, METHODS[:3])
+    require_choice("method", method, ALGORITHMS[:3])
     require_level("alpha", alpha)
     require_level("level", level)
     if not isinstance(ks, Iterable) or not (ks := list(ks)):

@@ -28,7 +28,7 @@ from tsbridge.linear.layout import Layout
 from tsbridge.methods.pilot import Pilot, learn_from_pilot
 from tsbridge.methods.simulation import SHAPES, Noise, attended_visits, true_curve
 
-METHODS = ("growth_curve", "quadratic", "anova", "spline", "order_restricted")
+TESTS = ("growth_curve", "quadratic", "anova", "spline", "order_restricted")
 MAX_VALUES = 200_000_000
 
 
@@ -105,7 +105,7 @@ def plan(
     if (n_subjects is None) == (n_replicates is None):
         raise TsbridgeError("Give either n_subjects or n_replicates.")
     unit, sizes = ("n_replicates", n_replicates) if n_subjects is None else ("n_subjects", n_subjects)
-    require_choice("method", method, METHODS)
+    require_choice("method", method, TESTS)
     require_choice("shape", shape, SHAPES)
     require_level("changing", changing)
     require_level("fdr", fdr)
@@ -138,7 +138,7 @@ def plan(
             truth = _pilot_truth(learned, grid, n_genes)
         else:
             truth = np.outer(true_curve(shape, grid), change * (np.arange(n_genes) < max(changing * n_genes, 1)))
-        study = _Study(grid, truth, change == "pilot", noise, lost, has_subjects=unit == "n_subjects")
+        study = _SimulatedStudy(grid, truth, change == "pilot", noise, lost, has_subjects=unit == "n_subjects")
         found = np.mean([study.outcome(size, method, fdr, seed) for seed in seeds], axis=0)
         rows.append((size, lost, change, *found))
     table = pd.DataFrame(rows, columns=[unit, "missed", "effect", "power", "fdr", "loocv_pass", "loocv_gain"])
@@ -147,7 +147,7 @@ def plan(
 
 
 @dataclass(frozen=True)
-class _Study:
+class _SimulatedStudy:
     times: Floats
     truth: Floats
     """Times x genes."""

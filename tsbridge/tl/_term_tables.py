@@ -9,7 +9,7 @@ from anndata import AnnData
 from tsbridge._adata.slots import result_record, source_digests
 from tsbridge._errors import TsbridgeError
 
-METHODS = ("hypergeometric", "ease")
+TERM_TESTS = ("hypergeometric", "ease")
 
 
 def store_table(

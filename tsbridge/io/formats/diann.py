@@ -10,7 +10,7 @@ from tsbridge.io.request import ReadRequest
 from tsbridge.io.tables.cells import could_be_values, fold
 from tsbridge.io.tables.table import Table
 
-from .intensities import as_intensities
+from .mass_spec import as_intensities
 from .wide import read_matrix
 
 _NOTES = (

@@ -8,7 +8,7 @@ import pandas as pd
 from anndata import AnnData
 
 from tsbridge._errors import TsbridgeError, warn
-from tsbridge.io.design import design_columns
+from tsbridge.io.design_arguments import design_columns
 from tsbridge.io.tables.cells import typed
 from tsbridge.io.tables.header import TableSource
 from tsbridge.io.tables.table import Table

@@ -10,9 +10,9 @@ from tsbridge._adata.record import update_record
 from tsbridge._errors import TsbridgeError, listing
 from tsbridge._types import Floats
 from tsbridge.io.assemble import assemble, constant_within
-from tsbridge.io.design import design_columns
+from tsbridge.io.design_arguments import design_columns
 from tsbridge.io.request import ReadRequest
-from tsbridge.io.samples import Samples, name_key
+from tsbridge.io.sample_table import SampleTable, name_key
 from tsbridge.io.specimens import LongRows, row_codes
 from tsbridge.io.tables import limits
 from tsbridge.io.tables.cells import could_be_values, fold, mostly_numbers, numbered, typed
@@ -58,7 +58,7 @@ def read_by_rows(table: Table, request: ReadRequest) -> AnnData:
     return _wide(values if request.value else _with_namesakes(values, rows, header), rows)
 
 
-def _sample_column(table: Table, samples: Samples | None, roles: set[int]) -> int | None:
+def _sample_column(table: Table, samples: SampleTable | None, roles: set[int]) -> int | None:
     preview, usual = table.preview, table.find(*SAMPLE, taken=roles)
     if not samples:
         return 0 if usual is None and not table.header[0] and not mostly_numbers(preview[0]) else usual

@@ -9,7 +9,7 @@ from tsbridge.io.request import ReadRequest
 from tsbridge.io.tables.cells import fold
 from tsbridge.io.tables.table import Table
 
-from .intensities import as_intensities
+from .mass_spec import as_intensities
 from .wide import read_matrix
 
 # In order of preference. Each has a column for each sample, and the last three also one for their total.

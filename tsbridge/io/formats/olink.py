@@ -8,7 +8,7 @@ from anndata import AnnData
 
 from tsbridge._errors import TsbridgeError, listing, warn
 from tsbridge.io.assemble import declare_source
-from tsbridge.io.design import design_columns
+from tsbridge.io.design_arguments import design_columns
 from tsbridge.io.request import ReadRequest
 from tsbridge.io.specimens import LongRows
 from tsbridge.io.tables.cells import MISSING, fold

@@ -17,10 +17,10 @@ from tsbridge._errors import TsbridgeError, listing
 from tsbridge.io.tables.limits import require_expansion
 from tsbridge.io.tables.text import DAMAGE, decompressed
 from tsbridge.r.containers import is_plain_list, sample_count, take_apart, unwrapped
+from tsbridge.r.convert import to_anndata, to_experiment, warn_of_lost
 from tsbridge.r.from_r import is_table, row_labels, table_from_r
 from tsbridge.r.objects import RObject, named_list
 from tsbridge.r.serialize import serialize
-from tsbridge.r.slots import to_anndata, to_experiment, warn_of_lost
 from tsbridge.r.unserialize import Workspace, unserialize
 
 # A damaged file can put an object of any type and length in any slot.

@@ -10,7 +10,7 @@ from anndata import AnnData
 from tsbridge._errors import TsbridgeError, listing, warn
 from tsbridge.io.assemble import assemble
 from tsbridge.io.request import ReadRequest
-from tsbridge.io.samples import Samples, bam_name
+from tsbridge.io.sample_table import SampleTable, bam_name
 from tsbridge.io.tables.cells import could_be_values, fold, mostly_numbers, resembles_number, typed
 from tsbridge.io.tables.columns import COUNTERS, GENE, VALUE, describes_genes
 from tsbridge.io.tables.table import Body, Table
@@ -90,7 +90,7 @@ def _is_sample(name: str, cells: Sequence[str], *, all_listed: bool) -> bool:
     return mostly_numbers(cells) or (bool(name) and not all_listed and could_be_values(cells))
 
 
-def _has_samples_in_rows(table: Table, samples: Samples | None, design: Mapping[str, Any]) -> bool:
+def _has_samples_in_rows(table: Table, samples: SampleTable | None, design: Mapping[str, Any]) -> bool:
     if table.find(*VALUE, "time", str(design.get("time", "time"))) is not None:
         return True
     sides = (*table.preview[:3], table.preview[-1])

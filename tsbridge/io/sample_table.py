@@ -21,7 +21,7 @@ _ALIGNERS_ENDING = re.compile(r"(?<=\w)([/._]?Aligned(\.\w+)*?\.out|[._](sorted|
 
 
 @dataclass(frozen=True)
-class Samples:
+class SampleTable:
     """Which column has the names is known only once they are compared with the matrix's."""
 
     table: pd.DataFrame

@@ -10,48 +10,48 @@ from tsbridge.io.formats.rds import read_r
 from tsbridge.io.matrix import from_matrix
 from tsbridge.io.tables.cells import numbered
 
-from ._cache import Pinned
+from ._cache import PinnedFile
 
 _ICARUS = "Zha0rong/ICArus", "aa1bb42463b8935a49969fa1a5ba89325cd1a73c"
 _CASCADE = "cran/CascadeData", "b34b1c031dc412e664e8966ec7bb843801989f6e"
 _ALASCA = "andjar/ALASCA", "81ea98d8a29d2eabd7c6a828df58504d178b0266"
-TCELL_COUNTS = Pinned(
+TCELL_COUNTS = PinnedFile(
     *_ICARUS, "data/Count.Matrix.rda", "9ab0799885a17a68ae5d4752f18fa2816f6e471090c8593414e6c86390414bf2"
 )
-TCELL_SAMPLES = Pinned(
+TCELL_SAMPLES = PinnedFile(
     *_ICARUS, "data/metadata.rda", "965b55d17a9184cf01e2dea7360df2015494c34a9d0ab6f824ebefb026a80bd6"
 )
-CLL_STIMULATED = Pinned(
+CLL_STIMULATED = PinnedFile(
     *_CASCADE, "data/micro_S.RData", "90a31ca03ca50dde8404075b612db68dbbd714b8c7dd92b03af36495c32ddf1d"
 )
-CLL_UNSTIMULATED = Pinned(
+CLL_UNSTIMULATED = PinnedFile(
     *_CASCADE, "data/micro_US.RData", "483314c6711e2b41e8633decee693708705c5f55d818ef24b96fa410e9d6f448"
 )
-MCF7 = Pinned(
+MCF7 = PinnedFile(
     "cran/ORIClust",
     "bd364f031787e9957effcad55539f8b704f84206",
     "data/Breast.rda",
     "42b092598fea60b6b6a72a37a91b3ab37239e8d408d69c86da80d3fe51545f6e",
 )
-LIVER = Pinned(
+LIVER = PinnedFile(
     "bharathananth/compareRhythms",
     "0188a333229880f29e9832959998ce64efe377a7",
     "data/high_fat_diet_rnaseq.rda",
     "7eabc413dba1447cc9ddf7484c9b89c21e42bdfd777a35bb072a880fd2e3958b",
 )
-PIG = Pinned(
+PIG = PinnedFile(
     "ntyet/rmRNAseq",
     "3f0dcb1600d6a26eeefa240b7757e6bb3150370c",
     "simulation/data/rfidata.rds",
     "848143c41125587f48142a69187ba355abf37d795e1b32f214bb00d1d9519c71",
 )
-PREECLAMPSIA_VISITS = Pinned(
+PREECLAMPSIA_VISITS = PinnedFile(
     *_ALASCA, "vignettes/PE.csv", "baa8d9539b9d137c4bf694fd6b994368a6a234d103aad904d0b3a9e88a81230c"
 )
-PREECLAMPSIA_PROTEINS = Pinned(
+PREECLAMPSIA_PROTEINS = PinnedFile(
     *_ALASCA, "vignettes/somaids.csv", "5e4925b118dc517b1f3246c3256eb1d8dbe2d3cbbe3abfcf194beddc817ceb26"
 )
-HALLMARK = Pinned(
+HALLMARK = PinnedFile(
     "zqfang/GSEApy",
     "08cb2b689def365f7dee1f5da50c49d3a149cf5a",
     "tests/extdata/h.all.v7.0.symbols.gmt",
@@ -184,7 +184,7 @@ def hallmark() -> Path:
     return HALLMARK.fetch()
 
 
-def _table(source: Pinned, name: str | None = None) -> pd.DataFrame:
+def _table(source: PinnedFile, name: str | None = None) -> pd.DataFrame:
     held = read_r(source.fetch(), name=name)
     table = held.to_df().T if isinstance(held, AnnData) else held
     return table.rename(index=str, columns=str)
