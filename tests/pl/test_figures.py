@@ -242,3 +242,15 @@ def test_the_volcano_draws_its_table_and_keeps_names_apart(adata):
     boxes = [Text.get_window_extent(text).padded(-1) for text in ax.texts]
     assert all(box.count_overlaps(boxes) == 1 for box in boxes)
     assert all(ax.bbox.contains(*box.min) and ax.bbox.contains(*box.max) for box in boxes)
+
+
+def test_clusters_of_no_genes_are_refused_and_a_reliability_is_found_under_any_key():
+    adata = tsb.datasets.simulate(30, n_replicates=3, changing=0)
+    tsb.tl.quadratic(adata)
+    with pytest.warns(tsb.TsbridgeWarning, match="0 genes"):
+        tsb.tl.cluster(adata, key="quadratic")
+    with pytest.raises(tsb.TsbridgeError, match="No gene was clustered"):
+        tsb.pl.heatmap(adata, "cluster")
+    tsb.tl.reliability(adata, key="quadratic", n_boot=2, key_added="steady")
+    for keys in (None, "quadratic", "steady"):
+        assert texts(tsb.pl.reliability(adata, keys).get_legend().texts) == ["steady (n = 30)"]

@@ -133,6 +133,10 @@ def _strongest(
 
 def _clustered(stored: Stored, group: str | None, noun: str) -> tuple[Ints, pd.Index, str]:
     run = max(stored.pick(group if stored.runs[0].group else None), key=lambda run: run.table["cluster"].count())
+    if not run.table["cluster"].count():
+        raise TsbridgeError(
+            f"No {noun[:-1]} was clustered{in_group(run)}. To draw some all the same, pass genes=."
+        )
     assert run.fit is not None
     positions = np.argsort(run.fit["order"].to_numpy())[: run.table["cluster"].count()]
     clusters = pd.Index(run.table["cluster"].iloc[positions].astype(str))

@@ -5,14 +5,13 @@ from anndata import AnnData
 from matplotlib.axes import Axes
 
 from tsbridge._adata.colours import label_colours
+from tsbridge._adata.design import as_names
 from tsbridge._adata.slots import load_runs, stored_keys
 from tsbridge._errors import TsbridgeError
 
 from ._canvas import colour_key, one_panel
 from ._results import in_group
 from ._studies import of_one_study
-
-_SUFFIX = "_reliability"
 
 
 @of_one_study
@@ -32,15 +31,18 @@ def reliability(
     ax
         Where to draw.
     """
-    assessed = [key.removesuffix(_SUFFIX) for key in stored_keys(adata) if key.endswith(_SUFFIX)]
-    wanted = [key.removesuffix(_SUFFIX) for key in ([keys] if isinstance(keys, str) else keys or assessed)]
-    for key in wanted or ["quadratic"]:
-        if key not in assessed:
-            raise TsbridgeError(f"There is no reliability to draw. Call tsb.tl.reliability(adata, key={key!r}).")
+    found = (key for key in stored_keys(adata) if adata.uns[key]["method"] == "reliability")
+    labellings = {key: str(adata.uns[key]["params"]["key"]) for key in found}
+    wanted = as_names(keys) or list(labellings.values()) or ["quadratic"]
+    if lacking := [key for key in wanted if key not in (*labellings, *labellings.values())]:
+        raise TsbridgeError(
+            f"There is no reliability to draw. Call tsb.tl.reliability(adata, key={lacking[0]!r})."
+        )
     scores = {
-        key + in_group(run): np.sort(run.table["reliability"].dropna())
-        for key in wanted
-        for run in load_runs(adata, key + _SUFFIX).pick(group)
+        key.removesuffix("_reliability") + in_group(run): np.sort(run.table["reliability"].dropna())
+        for key, labelling in labellings.items()
+        if key in wanted or labelling in wanted
+        for run in load_runs(adata, key).pick(group)
     }
     scores = {f"{name} (n = {len(values):,})": values for name, values in scores.items() if len(values)}
     colours, levels = label_colours(scores), np.arange(101) / 100
