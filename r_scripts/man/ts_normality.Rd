@@ -25,7 +25,8 @@ Without \code{time}, that stored in \code{x} is used.}
 \item{assay}{The assay to start from. By default the first or, of single cells, the counts.}
 \item{\dots}{Any other argument of \code{\link{ts_setup}}, \code{\link{ts_normalize}} or
 \code{\link{ts_pseudobulk}}.}
-\item{layer, weights, mask_var, n_jobs, key_added}{As in \code{\link{ts_quadratic}}.}
+\item{layer, mask_var, n_jobs, key_added}{As in \code{\link{ts_quadratic}}.}
+\item{weights}{A layer of precision weights. \verb{"auto"} takes those of \code{\link{ts_normalize}}, if any.}
 \item{sample}{With single cells: the columns that name a cell's sample, as in \code{\link{ts_pseudobulk}}.}
 \item{by}{With single cells: the column of cell types, each of which is analysed by itself.}
 }

@@ -26,9 +26,10 @@ Without \code{time}, that stored in \code{x} is used.}
 \item{\dots}{Any other argument of \code{\link{ts_setup}}, \code{\link{ts_normalize}} or
 \code{\link{ts_pseudobulk}}.}
 \item{df}{The spline's degrees of freedom, besides the intercept.}
-\item{time_transform, layer, weights, mask_var, n_tests, n_jobs, key_added}{As in \code{\link{ts_quadratic}}.}
+\item{time_transform}{The scale of time for the knots and the spline. \verb{NULL} is linear time.}
 \item{n_boot}{Bootstrap draws for each gene. A small set of genes gets more, up to 100,000 in all.}
 \item{rng}{The seed.}
+\item{layer, weights, mask_var, n_tests, n_jobs, key_added}{As in \code{\link{ts_quadratic}}.}
 \item{sample}{With single cells: the columns that name a cell's sample, as in \code{\link{ts_pseudobulk}}.}
 \item{by}{With single cells: the column of cell types, each of which is analysed by itself.}
 }

@@ -33,7 +33,9 @@ def normality(
     ----------
     adata
         Samples x genes on a log-like scale, with its design declared.
-    layer, weights, mask_var, n_jobs, key_added, copy
+    weights
+        A layer of precision weights. ``"auto"`` takes those of :func:`tsbridge.pp.normalize`, if any.
+    layer, mask_var, n_jobs, key_added, copy
         As in :func:`tsbridge.tl.quadratic`.
 
     Returns

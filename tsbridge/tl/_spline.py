@@ -48,7 +48,7 @@ def spline(
     df
         The spline's degrees of freedom, besides the intercept.
     time_transform
-        As in :func:`tsbridge.tl.quadratic`.
+        The scale of time for the knots and the spline. None is linear time.
     n_boot
         Bootstrap draws for each gene. A small set of genes gets more, up to 100,000 in all.
     rng
