@@ -47,7 +47,8 @@ class NullPool:
         for _ in range(3):
             draws = flipped[quiet].ravel()
             weight = min(np.interp(quiet.sum(), [LEAST_POOL, FULL_GENES], [0, 1]), len(draws) / FULL_DRAWS)
-            pool = cls(np.sort(draws[~np.isnan(draws)]), float(weight))
+            draws.sort()  # NaN goes last
+            pool = cls(draws[: np.searchsorted(draws, draws.dtype.type(np.nan))], float(weight))
             earlier, quiet = quiet, benjamini_hochberg(pool.pvalues(seen, parametric)) > RESPONDS
             if (quiet == earlier).all():
                 break
@@ -60,12 +61,11 @@ class NullPool:
         n, tail = len(self.draws), min(TAIL, len(self.draws) // 4)
         if not tail:
             return np.where(np.isnan(seen), np.nan, 1.0) if parametric is None else parametric
-        edge = self.draws[-tail - 1]
-        ranks = _ranks(n)
-        inside = np.interp(seen, self.draws[-ranks], ranks / (n + 1))
-        slope = max(self.draws[-tail:].mean() - edge, 1)
-        pval = np.where(seen > edge, (tail + 1) / (n + 1) * np.exp(-np.maximum(seen - edge, 0) / slope), inside)
-        pval = np.maximum(-np.expm1(self.chances * np.log1p(-pval)), 1e-300)
+        ranks, edge = _ranks(n), float(self.draws[-tail - 1])
+        pval, beyond = np.interp(seen, self.draws[-ranks], ranks / (n + 1)), seen > edge
+        slope = max(self.draws[-tail:].mean(dtype=np.float64) - edge, 1)
+        pval[beyond] = (tail + 1) / (n + 1) * np.exp((edge - seen[beyond]) / slope)
+        pval = np.maximum(pval if self.chances == 1 else -np.expm1(self.chances * np.log1p(-pval)), 1e-300)
         return pval if parametric is None else pval**self.weight * parametric ** (1 - self.weight)
 
 

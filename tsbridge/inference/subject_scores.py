@@ -57,12 +57,18 @@ class Directions:
 
     def flipped_variance(self, fit: LinearFit, signs: Floats) -> tuple[Floats, Floats]:
         """Flips x genes x directions: what the other terms leave of a flipped one, and how much is itself."""
-        curves, others = np.nan_to_num(_curves(fit, self.rows, self.tested)[0]), _other_axes(fit, self.tested)
-        by_sample, shape = signs[:, fit.model.subject], (len(signs), len(curves), *self.rows.shape[:2])
-        size = np.maximum(squares(curves.mT).reshape(shape[1:]).sum(axis=2), 1e-100)
-        fitted = np.array([squares(((others * own) @ curves).mT) for own in by_sample]).reshape(shape).sum(axis=3)
-        itself = ((by_sample @ curves**2) ** 2).transpose(1, 0, 2).reshape(shape).sum(axis=3)
-        return 1 - (fitted - (itself if self.tested is None else 0)) / size, itself / size
+        curves, d = np.nan_to_num(_curves(fit, self.rows, self.tested)[0]), self.rows.shape[1]
+
+        def flipped(parts: Floats) -> Floats:
+            sums = np.tensordot(signs, parts.transpose(1, 2, 0), 1)
+            return over_dimensions(np.square(sums, out=sums).mT, d)
+
+        shares = _shares(fit.model, curves)
+        size, itself = np.maximum(over_dimensions(shares.sum(axis=1), d), 1e-100), flipped(shares)
+        fitted = -itself if self.tested is None else np.zeros_like(itself)
+        for axis in _other_axes(fit, self.tested).transpose(1, 0, 2):
+            fitted += flipped(by_subject(fit.model, curves.mT, axis))
+        return 1 - fitted / size, itself / size
 
     def carried(self, model: LinearModel, scatter: Sequence[Floats]) -> Floats:
         """How much of the residual sum of squares goes with each unit of R: 1, unless subjects differ.

@@ -23,8 +23,8 @@ Where subjects are parallel d0 is large, and F is limma's. Where they differ, it
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, replace
-from typing import Self
+from dataclasses import dataclass, is_dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 
@@ -52,8 +52,8 @@ LEARNED_SHARE = 0.7
 """Of the covariance that weighs the times. The rest is the identity, since genes differ from their average."""
 FAIR_FLIP = 0.9
 """A flip that the other terms absorb more of would pit one or two subjects against the rest."""
-_ENDLESS_DF, _MOST_EVIDENCE = 1e4, 700
-_VALUES_AT_ONCE = 30_000
+_ENDLESS_DF = 1e4
+_VALUES_AT_ONCE = 100_000
 
 
 @dataclass(frozen=True)
@@ -218,7 +218,8 @@ class SubjectTest:
             evidence *= self._epsilon(seen)
         if self.directions.tested is None or len(self.chances) == 1:
             return evidence
-        np.exp(np.minimum(evidence, _MOST_EVIDENCE, out=evidence), out=evidence)
+        most = int(np.log(np.finfo(evidence.dtype).max)) - 9
+        np.exp(np.minimum(evidence, most, out=evidence), out=evidence)
         mean = self.chances @ np.fmax(evidence, 0, out=evidence).mT
         return np.log(np.where(mean > 0, mean, np.nan))[..., None]
 
@@ -232,29 +233,40 @@ class SubjectTest:
             flippable_scores(fit, self.directions).transpose(1, 2, 0), np.sqrt(seen.variance), order="C"
         )
         # A gene that lacks some of the effects has shorter directions.
-        stretch = 1 if tested is None else self._d / np.maximum(~fit.aliased[:, tested] @ squares(rows.mT).T, 1e-9)
+        stretch = (
+            1 if tested is None else self._d / np.maximum(squares(rows.mT) @ ~fit.aliased[:, tested].T, 1e-9).T
+        )
         has_other_terms = tested is None or tested.start > 1 or tested.stop < len(fit.model.basis)
         if has_other_terms and not fit.root_weights.all():
             own = self.directions.flipped_variance(fit, signs)[0]
             left = np.where(own > left / 2, own, np.nan)
-        flipped = np.empty((len(signs), *seen.tested.shape[::-1])).mT
-        df, variance, flat = self._df(seen), self._variance(seen.scores), rows.reshape(-1, rows.shape[2])
+        flipped = np.empty((len(signs), *seen.tested.shape[::-1]), np.float32).mT
+        test, single = replace(self, scale=_single(self.scale), prior_df=_single(self.prior_df)), _single(seen)
+        df, variance, flat = test._df(single), test._variance(single.scores), rows.reshape(-1, rows.shape[2])
         step = max(_VALUES_AT_ONCE // max(df.size, 1), 1)
         # These are flips x genes x directions, with genes last in memory.
         for some in (slice(start, start + step) for start in range(0, len(signs), step)):
             effects, kept = np.tensordot(signs[some], each, 1), left[some]
-            if tested is None:
-                effect = whole = np.square(effects, out=effects).mT
-                effect /= kept
-            else:
-                effect = flat @ effects
-                effect = over_dimensions(np.square(effect, out=effect).mT, self._d)
-                effect *= stretch / kept
-                whole = squares(effects.mT)[..., None] / kept.mean(axis=2, keepdims=True)
-            residual = np.maximum(1 + carried * (seen.tested - whole) / seen.residual_df, 0.01)
+            effect = _single(effects if tested is None else flat @ effects).mT
+            effect = over_dimensions(np.square(effect, out=effect), self._d)
+            effect *= _single(stretch / kept)
+            whole = effect if tested is None else squares(effects.mT)[..., None] / kept.mean(axis=2, keepdims=True)
+            residual = np.maximum(
+                1 + _single(carried) * (single.tested - _single(whole)) / single.residual_df, 0.01
+            )
             effect /= variance(effect, residual)
-            flipped[some] = self._combine(seen, effect, df)
+            flipped[some] = self._combine(single, effect, df)
         return seen.in_full(), flipped.transpose(1, 0, 2)
+
+
+def _single(values: Any) -> Any:
+    """Draws of the null need few digits, and their logarithms take a third of the time in single precision.
+
+    Sums over subjects come before this, so their order still changes no result.
+    """
+    if is_dataclass(values):
+        return replace(values, **{name: _single(part) for name, part in vars(values).items()})
+    return values.astype(np.float32, copy=False) if isinstance(values, np.ndarray) else values
 
 
 def f_evidence(scaled: Floats, d: int, df: Floats) -> Floats:

@@ -17,7 +17,7 @@ T = TypeVar("T")
 
 USUAL_EXCESS = 3
 """A gene whose subjects differ this many times more than the model allows gets a variance ratio of its own."""
-_VALUES_PER_BLOCK, _VALUES_AT_ONCE, _MOST_REFITS = 120_000, 250_000, 4
+_VALUES_PER_BLOCK, _VALUES_AT_ONCE, _MOST_REFITS = 300_000, 250_000, 4
 _MOST_KEPT = 10_000_000
 """Numbers in the axes of the fits that are kept, if every gene has its own."""
 
