@@ -173,7 +173,7 @@ sys.modules["tsbridge.lmm.lanes"] = None
 import tsbridge as tsb
 
 adata = tsb.datasets.simulate(4, n_subjects=6, sd_slope=0.5)
-tsb.run(adata, n_jobs=1)  # complete genes need no lanes on the default backend either
+tsb.run(adata, n_jobs=1)  # the default backend then runs on NumPy
 adata.X[0, :2] = np.nan
 for random in ("intercept", "curve"):
     tsb.tl.growth_curve(adata, order=1, powers=[0, 1], random=random, backend=sys.argv[1], n_jobs=1)
@@ -182,7 +182,7 @@ for random in ("intercept", "curve"):
 
 
 @pytest.mark.parametrize("backend", OTHERS)
-def test_other_backends_need_none_of_numbas_private_modules(backend):
+def test_other_backends_need_no_lanes(backend):
     done = subprocess.run([sys.executable, "-c", WITHOUT_LANES, backend], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     adata = tsb.datasets.simulate(4, n_subjects=6, sd_slope=0.5)
@@ -192,7 +192,7 @@ def test_other_backends_need_none_of_numbas_private_modules(backend):
         np.testing.assert_allclose(np.array(line.split(), float), adata.varm["growth_curve_fit"]["df"], rtol=0.01)
 
 
-def test_only_lanes_import_numbas_private_modules():
+def test_only_lanes_reach_below_numba():
     package = Path(tsb.__file__).parent
     users = {
         path.parent for path in package.rglob("*.py") if re.search("numba.core|llvmlite", path.read_text("utf-8"))

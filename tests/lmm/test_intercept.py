@@ -21,12 +21,12 @@ def test_weights_of_1_change_nothing(sizes, reml, seed):
     problem, contrasts = Problem(groups, common, rng.normal(size=(3, n, 2))), rng.normal(size=(3, 2, 4))
     values = rng.standard_t(4, (n, 8)) + rng.normal(size=(len(sizes) + 1, 8))[groups] * np.geomspace(0.1, 100, 8)
     plain = Fits.of(problem, values, None).where(np.ones((3, 8), dtype=bool))
-    weighted = replace(plain, weights=np.ones(values.shape), shrunk=np.empty((8, 0)))
+    weighted = replace(plain, weights=np.ones(values.shape), shrunk=values[:0])
     ours, general = (batched.maximise(fits, reml) for fits in (plain, weighted))
     assert ours.converged.all()
     assert_allclose(ours.loglik, general.loglik, atol=1e-7)
-    found = estimate(plain, ours.relative_cov, contrasts, reml, compiled=True)
+    found = estimate(plain, ours.relative_cov, contrasts, reml)
     for compiled in (True, False):
-        expected = estimate(weighted, ours.relative_cov, contrasts, reml, compiled=compiled)
+        expected = estimate(replace(weighted, compiled=compiled), ours.relative_cov, contrasts, reml)
         for name in ("value", "cov", "df", "sigma2"):
             assert_allclose(getattr(found, name), getattr(expected, name), rtol=1e-5, atol=1e-8)

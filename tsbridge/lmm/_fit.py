@@ -138,7 +138,7 @@ def _fit_block(
     lowest, highest = np.fmin.reduce(values), np.fmax.reduce(values)
     if np.isinf([lowest, highest]).any():
         raise TsbridgeError("Y has infinite values. Mark missing values as NaN.")
-    block = Fits.of(problem, values, weights)
+    block = Fits.of(problem, values, weights, compiled=backend.batched)
     fits = block.where(estimable(block) & (highest > lowest))
     optimum, found = fit_models(fits, to_beta[None], reml, backend)
     # The restricted likelihood depends on the scale of X.

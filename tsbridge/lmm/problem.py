@@ -9,7 +9,6 @@ import numpy as np
 
 from tsbridge._types import Bools, Floats, Ints
 
-from .spectrum import Spectrum
 from .strata import Strata
 
 T = TypeVar("T")
@@ -57,17 +56,13 @@ class Problem:
 
     @cached_property
     def columns(self) -> Floats:
-        """Samples x [Z X] x candidates."""
+        """Candidates x samples x [Z X]."""
         effects = np.ones((*self.terms.shape[:2], 1)) if self.effects is None else self.effects
-        return np.moveaxis(np.dstack([effects, beside(self.common, self.terms)]), 0, -1).copy()
+        return np.dstack([effects, beside(self.common, self.terms)])
 
     @cached_property
     def strata(self) -> Strata:
-        return Strata.of(self.widest.fixed(0), self.groups if self.n_random else None)
-
-    @cached_property
-    def spectrum(self) -> Spectrum:
-        return Spectrum.of(self.strata, beside(self.common, self.terms))
+        return Strata(self.widest.fixed(0), self.bounds if self.n_random else self.bounds[:1])
 
     @cached_property
     def widest(self) -> "Problem":
@@ -76,22 +71,17 @@ class Problem:
         basis = basis[:, strength > 1e-10 * strength.max(initial=0)]
         return replace(self, terms=basis[None], effects=None if self.effects is None else self.effects[:1])
 
-    @cached_property
-    def coordinates(self) -> Floats:
-        """Candidates x terms x the terms of `widest`."""
-        return self.terms.mT @ self.widest.terms[0]
-
     def fixed(self, candidate: int) -> Floats:
         return np.column_stack([self.common, self.terms[candidate]])
 
     def random(self, candidate: int) -> Floats:
         return np.ones((len(self.groups), 1)) if self.effects is None else self.effects[candidate]
 
-    def remember(self, key: Hashable, compute: Callable[[], T]) -> T:
+    def remember(self, compute: Callable[["Problem"], T]) -> T:
         """What follows from the models alone is computed for the first block of genes only."""
-        if key not in self._memory:
-            self._memory[key] = compute()
-        return self._memory[key]
+        if compute not in self._memory:
+            self._memory[compute] = compute(self)
+        return self._memory[compute]
 
 
 def beside(common: Floats, terms: Floats) -> Floats:

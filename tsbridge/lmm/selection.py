@@ -36,7 +36,7 @@ def choose(values: Floats, weights: Floats | None, problems: Sequence[Problem], 
     n_genes, leaders = values.shape[1], []
     family, aic, able = np.full(n_genes, -1), np.full(n_genes, np.inf), np.zeros(n_genes, dtype=bool)
     for index, problem in enumerate(problems):
-        block, r = Fits.of(problem, values, weights), problem.n_random
+        block, r = Fits.of(problem, values, weights, compiled=backend.batched), problem.n_random
         wanted = estimable(block)
         able |= wanted.any(axis=0)
         if backend.batched and problem.is_intercept and problem.n_candidates > 1:
@@ -59,5 +59,5 @@ def choose(values: Floats, weights: Floats | None, problems: Sequence[Problem], 
 def fit_models(fits: Fits, contrasts: Floats, reml: bool, backend: Backend) -> tuple[Optimum, MixedEstimates]:
     """`contrasts` is candidates x contrasts x fixed effects."""
     optimum = backend.maximise(fits, reml)
-    found = estimate(fits, optimum.relative_cov, contrasts, reml, compiled=backend.batched)
+    found = estimate(fits, optimum.relative_cov, contrasts, reml)
     return replace(optimum, converged=optimum.converged & np.isfinite(found.sigma2)), found

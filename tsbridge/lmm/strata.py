@@ -5,44 +5,39 @@ Under a random intercept with variance ratio lambda, the covariance has the eige
 projection on the span of the designs and the length of what is left. Any cohort so shrinks to a few dozen rows.
 """
 
-from dataclasses import dataclass
-from typing import Self
-
 import numpy as np
-from scipy import sparse
 
 from tsbridge._types import Floats, Ints
 
+from .algebra import add_up
+from .vectors import WIDTH, LaneArray, run, span, sqrt
 
-@dataclass(frozen=True)
+
 class Strata:
-    adding: sparse.csr_array
-    """Groups x samples: what sums each group, over the root of its size. Groups are in order of size."""
-    sizes: Ints
-    """The distinct sizes of the groups."""
-    counts: Ints
-    """How many groups have each."""
-    bases: list[Floats]
-    """What the designs span within groups, and then in the stratum of each size."""
+    """A column's parts are each sample less its group's mean, and then each group's mean times its root size."""
 
-    @classmethod
-    def of(cls, span: Floats, groups: Ints | None) -> Self:
-        """Without groups there is no random intercept, and one stratum."""
-        each = np.zeros(0, dtype=np.intp) if groups is None else np.bincount(groups)
-        adding = sparse.csr_array((0, len(span)))
-        if groups is not None:
-            place = np.argsort(np.argsort(each, kind="stable"))
-            adding = sparse.csr_array((each[groups] ** -0.5, (place[groups], np.arange(len(groups)))))
-        strata = cls(adding, *np.unique(each, return_counts=True), [])
-        for part in strata._split(np.linalg.qr(span)[0]):
-            basis, strength, _ = np.linalg.svd(part, full_matrices=False)
-            strata.bases.append(basis[:, strength > 1e-13])
-        return strata
-
-    @property
-    def lengths(self) -> Ints:
+    def __init__(self, designs: Floats, bounds: Ints) -> None:
+        """`bounds` has each group's first sample, and the end. With no groups there is one stratum."""
+        each, n = np.diff(bounds), len(designs)
+        self.bounds, self.places = bounds, n + np.argsort(np.argsort(each, kind="stable"))
+        self.sizes, self.counts = np.unique(each, return_counts=True)
+        """The distinct sizes of the groups, and how many groups have each."""
+        self.part_bounds = np.cumsum([0, n, *self.counts])
+        parts = np.vstack([np.linalg.qr(designs)[0], np.zeros((len(each), designs.shape[1]))])
+        if len(each):
+            means = np.add.reduceat(parts[:n], bounds[:-1]) / each[:, None]
+            parts[:n] -= np.repeat(means, each, axis=0)
+            parts[self.places] = means * np.sqrt(each)[:, None]
+        self.axes, ranks = np.zeros(parts.T.shape), []
+        """Side by side for the strata: orthonormal rows that span the designs' parts."""
+        for start, stop in zip(self.part_bounds, self.part_bounds[1:], strict=False):
+            basis, strength, _ = np.linalg.svd(parts[start:stop], full_matrices=False)
+            self.axes[: len(strength), start:stop] = basis.T
+            ranks.append((strength > 1e-13).sum())
+        self.ranks = np.array(ranks)
+        self.lengths = np.minimum(self.ranks + 1, np.diff(self.part_bounds))
         """The rows of each stratum."""
-        return np.array([min(basis.shape[1] + 1, len(basis)) for basis in self.bases])
+        self.row_bounds = np.cumsum([0, *self.lengths])
 
     @property
     def row_sizes(self) -> Floats:
@@ -50,25 +45,35 @@ class Strata:
         return np.repeat([0.0, *self.sizes], self.lengths)
 
     def shrink(self, columns: Floats) -> Floats:
-        rows = []
-        for part, basis in zip(self._split(columns), self.bases, strict=True):
-            rows.append(basis.T @ part)
-            if basis.shape[1] < len(basis):
-                rows.append(np.sqrt(_left(part, basis, rows[-1]))[None])
-        return np.concatenate(rows)
+        """From samples x columns to rows x columns."""
+        count = len(columns.T)
+        rows = np.empty((count, self.row_bounds[-1])).T
+        batches = np.arange(count + -count % WIDTH).clip(max=count - 1).reshape(-1, WIDTH)
+        run(Strata._shrink, self, columns, batches, LaneArray(len(self.axes.T)), rows)
+        return rows
 
-    def _split(self, columns: Floats) -> list[Floats]:
-        between = self.adding @ columns
-        within = self.adding.T @ between
-        np.subtract(columns, within, out=within)
-        return [within, *np.split(between, np.cumsum(self.counts))[:-1]]
-
-
-def _left(columns: Floats, basis: Floats, projections: Floats) -> Floats:
-    """Residual sums of squares. Residuals are formed only where a difference of sums would lose digits."""
-    total = np.einsum("ij,ij->j", columns, columns)
-    left = total - np.einsum("ij,ij->j", projections, projections)
-    close = np.flatnonzero(left < 0.01 * total)
-    residuals = columns.take(close, axis=1) - basis @ projections.take(close, axis=1)
-    left[close] = np.einsum("ij,ij->j", residuals, residuals)
-    return left
+    def _shrink(self, columns: Floats, batches: Ints, parts: LaneArray, rows: Floats) -> None:
+        for batch in span(batches.shape[0]):
+            column = batches[batch]
+            for i in span(self.part_bounds[1]):
+                parts[i] = columns[i, column]
+            for group in span(self.places.shape[0]):
+                start, stop = self.bounds[group], self.bounds[group + 1]
+                mean = add_up(parts[i] for i in span(start, stop)) * (1.0 / (stop - start))
+                parts[self.places[group]] = mean * sqrt(stop - start)
+                for i in span(start, stop):
+                    parts[i] -= mean
+            for stratum in span(self.ranks.shape[0]):
+                start, stop, first = (
+                    self.part_bounds[stratum],
+                    self.part_bounds[stratum + 1],
+                    self.row_bounds[stratum],
+                )
+                for axis in span(self.ranks[stratum]):
+                    rows[first + axis, column] = along = add_up(
+                        self.axes[axis, i] * parts[i] for i in span(start, stop)
+                    )
+                    for i in span(start, stop):
+                        parts[i] -= along * self.axes[axis, i]
+                for row in span(self.ranks[stratum], self.lengths[stratum]):
+                    rows[first + row, column] = sqrt(add_up(parts[i] * parts[i] for i in span(start, stop)))

@@ -1,100 +1,101 @@
 """Scalar-looking code that runs many fits side by side, one in each lane.
 
-The matrices of one fit are too small to vectorise, so a number here is a vector with an entry for each fit, and
-`where` takes the place of `if`. Lanes never mix, so no fit depends on its neighbours. As it stands, such code runs
-on NumPy. The folder `lanes` compiles the same code for the processor's vector registers.
+The matrices of one fit are too small to vectorise, so a number here is a vector with an entry for each fit. Lanes
+never mix, so no fit depends on its neighbours. As it stands, such a routine runs on NumPy. The folder `lanes`
+compiles it for the processor's vector registers, by running it once and recording what it does. So a routine
+
+- loops over `span`, and branches by `where` or `when`: Python's own `range` and `if` see only what is `Fixed`;
+- keeps in `variables` or a `LaneArray` whatever must outlast one turn of a loop.
 """
 
-import math
-from collections.abc import Callable
-from typing import Any, Self, TypeAlias, TypeVar
+import functools
+from collections.abc import Callable, Iterator
+from contextvars import ContextVar
+from typing import Any, TypeAlias
 
 import numpy as np
 
-from tsbridge._types import Floats, Ints
-
 Lanes: TypeAlias = Any
-"""One number, or one truth value, for each lane."""
-Function = TypeVar("Function", bound=Callable[..., Any])
-
-ROUTINES: list[Callable[..., Any]] = []
+"""A number or truth value for each lane. A plain one counts for all."""
 WIDTH = 16
 """Lanes in compiled code."""
-
-
-def routine(function: Function) -> Function:
-    """Mark a function that keeps to what this module offers, and allocates nothing."""
-    ROUTINES.append(function)
-    return function
+RECORDER: ContextVar[Any] = ContextVar("recorder", default=None)
 
 
 class Fixed(int):
-    """A length for which code is compiled apart, so that loops over it vanish."""
+    """A length for which code is compiled apart, so that short loops over it vanish."""
 
 
 class LaneArray:
-    """Working memory, zeros at first. An index for each axis picks lanes, and fewer give a view."""
+    """Working memory, zeros at first."""
 
-    def __init__(self, floats: Floats, lengths: tuple[int, ...]) -> None:
-        self.floats, self.lengths = floats, lengths
-
-    @classmethod
-    def of(cls, width: int, *lengths: int) -> Self:
-        size = math.prod(lengths) * width
-        memory = np.zeros(size + WIDTH)
-        start = -memory.ctypes.data // 8 % WIDTH
-        return cls(memory[start : start + size].reshape(*lengths, width), lengths)
-
-    @property
-    def header(self) -> tuple[int, ...]:
-        """What compiled code is given: the address, and the lengths."""
-        return self.floats.ctypes.data, *self.lengths
-
-    def by_fit(self, n_fits: int) -> Floats:
-        """From batches on the first axis to fits on the first axis."""
-        n_batches, *lengths, width = self.floats.shape
-        return np.moveaxis(self.floats, -1, 1).reshape(n_batches * width, *lengths)[:n_fits]
-
-    def __len__(self) -> int:
-        return len(self.floats)
+    def __init__(self, *shape: int) -> None:
+        self.shape, self._cells = shape, dict[Any, Lanes]()
 
     def __getitem__(self, index: Any) -> Lanes:
-        picked = self.floats[index]
-        return picked.copy() if picked.ndim == 1 else LaneArray(picked, picked.shape[:-1])
+        return np.copy(self._cells.get(index, 0.0))[()]
 
     def __setitem__(self, index: Any, value: Lanes) -> None:
-        self.floats[index] = value
+        self._cells[index] = value
 
 
-def shape(array: LaneArray) -> tuple[int, ...]:
-    return array.lengths
+class _Variables(LaneArray):
+    def __init__(self, initial: dict[str, Lanes]) -> None:
+        vars(self)["_cells"] = initial
+
+    __getattr__, __setattr__ = LaneArray.__getitem__, LaneArray.__setitem__
 
 
-def spread(value: float) -> Lanes:
-    """A plain number in every lane."""
-    return np.float64(value)
+@functools.cache
+def can_compile() -> bool:
+    try:
+        from .lanes.kernels import IS_ON
+    except ImportError:
+        return False
+    return IS_ON
 
 
-def gather(numbers: Floats, positions: Ints) -> Lanes:
-    """`numbers[positions[lane]]` in each lane, from two contiguous vectors."""
-    return numbers[positions]
+def run(routine: Callable[..., None], *arguments: Any, compiled: bool = True) -> None:
+    """Arguments are arrays, integers, `LaneArray`s, and objects that hold such. Results go into arrays."""
+    if compiled:
+        from .lanes.kernels import run_compiled
+
+        run_compiled(routine, arguments)
+    else:
+        with np.errstate(all="ignore"):
+            routine(*arguments)
+
+
+def variables(**initial: Lanes) -> Any:
+    return recorder.variables(initial) if (recorder := RECORDER.get()) else _Variables(initial)
+
+
+def span(*bounds: Any, while_any: Callable[[], Lanes] | None = None) -> Iterator[Any]:
+    """`range`, without a step. It ends early once `while_any()` is true in no lane."""
+    start, stop = (0, *bounds)[-2:]
+    if recorder := RECORDER.get():
+        yield from recorder.span(start, stop, while_any)
+        return
+    for index in range(start, stop):
+        if while_any and not np.any(while_any()):
+            return
+        yield index
+
+
+def when(condition: Lanes) -> Iterator[Any]:
+    """One turn if the condition holds in any lane, and otherwise none."""
+    return span(1, while_any=lambda: condition)
 
 
 def where(condition: Lanes, chosen: Lanes, otherwise: Lanes) -> Lanes:
-    return np.where(condition, chosen, otherwise)
-
-
-def not_(condition: Lanes) -> Lanes:
-    return ~condition
-
-
-def any_lane(condition: Lanes) -> bool:
-    return bool(condition.any())
+    if isinstance(condition, bool | np.bool_):
+        return chosen if condition else otherwise
+    return (RECORDER.get() or np).where(condition, chosen, otherwise)
 
 
 def sqrt(value: Lanes) -> Lanes:
-    return np.sqrt(value)
+    return (RECORDER.get() or np).sqrt(value)
 
 
 def log(value: Lanes) -> Lanes:
-    return np.log(value)
+    return (RECORDER.get() or np).log(value)

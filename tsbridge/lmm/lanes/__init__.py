@@ -1,5 +1,4 @@
-"""The routines of `lmm.vectors`, compiled for 16 fits at a time.
+"""Compiles the routines of `lmm.vectors` for the processor's vector registers.
 
-This is the only code that uses Numba's private modules. The `batched` backend imports it for random slopes,
-weights and missing values, and nothing else does.
+This is the only code that reaches below Numba, to LLVM. The lme4 and statsmodels backends never import it.
 """
