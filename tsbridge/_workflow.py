@@ -177,7 +177,7 @@ def _follow_pathways(
         update_record(adata, "pathways", {})
         return
     update_record(scores, "run", {"keys": [keys[step] for step in steps]})
-    store_pathways(adata, scores)
+    store_pathways(adata, scores, n_jobs)
 
 
 def _source(step: str, options: Mapping[str, Any], keys: Mapping[str, str]) -> str:

@@ -152,7 +152,7 @@ def test_a_group_named_like_another_groups_fit_keeps_its_own_tables(adata):
 def test_single_precision_and_order_never_matter_at_any_size(seed, power, order):
     values = np.random.default_rng(seed).normal(size=(6, 50)) * 10.0**power
     adata = make_adata(values, [0, 0, 1, 1, 2, 2])
-    inputs = provenance.describe_inputs(adata, {})
+    inputs = provenance.describe_inputs(adata, {}, 1)
     moved = AnnData(values[order].astype(np.float32), obs=adata.obs.iloc[order], uns=adata.uns)
     assert provenance.changed_input(moved, {}, *inputs) is None
     moved.X = moved.X * 1.001
@@ -161,7 +161,7 @@ def test_single_precision_and_order_never_matter_at_any_size(seed, power, order)
 
 def test_a_matrix_on_disk_is_hardly_read():
     adata = make_adata(np.ones((4, 500_000)), [0, 0, 1, 1])
-    inputs, read = provenance.describe_inputs(adata, {}), []
+    inputs, read = provenance.describe_inputs(adata, {}, 1), []
     lazy = dask.array.from_array(adata.X, (4, 25_000))
     adata.X = lazy.map_blocks(lambda block: read.append(block.size) or block * 2, meta=np.empty((0, 0)))
     assert provenance.changed_input(adata, {}, *inputs) == "the values have changed"

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from anndata import AnnData
 
-from tsbridge._errors import TsbridgeError, listing
+from tsbridge._errors import require_group
 from tsbridge._types import Floats
 from tsbridge.inference.pooled_fit import PooledFit, answer
 from tsbridge.inference.status import Status
@@ -38,9 +38,7 @@ def load_means(
     found = [] if stored is None else list(_stored(stored))
     courses = [] if found else list(filter(has_means, read_courses(adata)))
     readers = dict(found) | {own.group: partial(estimate_means, adata, stored, own, n_jobs) for own in courses}
-    if group is not None and str(group) not in readers:
-        names = listing(filter(None, readers), most=20) or "none"
-        raise TsbridgeError(f"There are no means for group {group!r}. The groups are: {names}.")
+    require_group(group, readers)
     return [read() for name, read in readers.items() if group is None or name == str(group)]
 
 

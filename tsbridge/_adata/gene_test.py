@@ -91,7 +91,7 @@ def run_gene_test(
     stored = Stored(
         method, {**params, "layer": layer, "weights": weights, "weigh_samples": weigh_samples}, runs, skipped
     )
-    store_runs(target, key, stored, ["pval", "padj", *headline, "status"])
+    store_runs(target, key, stored, ["pval", "padj", *headline, "status"], n_jobs)
     return target if copy else None
 
 

@@ -36,8 +36,8 @@ def random_sets(adata: AnnData, course: Course, usable: Bools) -> RandomSets | N
     return RandomSets(scatter, 1 / size + 1 / (record["n_genes"] - size))
 
 
-def store_pathways(adata: AnnData, scores: AnnData) -> None:
-    samples, adata.varm[_CHECKSUMS] = describe_inputs(adata, {})
+def store_pathways(adata: AnnData, scores: AnnData, n_jobs: int | None) -> None:
+    samples, adata.varm[_CHECKSUMS] = describe_inputs(adata, {}, n_jobs)
     update_record(adata, "pathways", {"scores": scores, "samples": samples})
 
 

@@ -31,7 +31,7 @@ _MISSING = -2.7182818
 Params = Mapping[str, Any]
 
 
-def describe_inputs(adata: AnnData, params: Params) -> tuple[pd.DataFrame, pd.DataFrame]:
+def describe_inputs(adata: AnnData, params: Params, n_jobs: int | None) -> tuple[pd.DataFrame, pd.DataFrame]:
     """A table of the samples, and one of the genes. `params` names the layer, weights and further `columns`."""
     # Unequal multipliers make a checksum notice two samples that change places.
     multiplier = np.random.default_rng(0).permutation(np.linspace(1, 2, adata.n_obs)) / (1.5 * adata.n_obs)
@@ -39,7 +39,9 @@ def describe_inputs(adata: AnnData, params: Params) -> tuple[pd.DataFrame, pd.Da
     samples = samples.assign(sample=adata.obs_names.to_numpy(dtype=object), multiplier=multiplier)
     genes = {}
     for name, matrix in _matrices(adata, params).items():
-        genes[name], genes[f"{name}_tolerance"] = GeneBlocks.of(matrix).map(_summarise, multiplier).T
+        genes[name], genes[f"{name}_tolerance"] = (
+            GeneBlocks.of(matrix, n_jobs=n_jobs).map(_summarise, multiplier).T
+        )
     return samples, pd.DataFrame(genes, index=adata.var_names)
 
 
@@ -109,6 +111,5 @@ def _checksums(matrix: Matrix, multiplier: Floats) -> Floats:
 
 def _summarise(values: Floats, _: None, multiplier: Floats) -> Floats:
     """Each gene's checksum, and how far rounding to single precision can move it."""
-    return np.column_stack(
-        [_checksums(values, multiplier), _ROUNDING * np.abs(_checksums(abs(values), multiplier))]
-    )
+    sums = _checksums(values, multiplier)
+    return np.column_stack([sums, _ROUNDING * np.abs(_checksums(np.abs(values, out=values), multiplier))])

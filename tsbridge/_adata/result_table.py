@@ -8,7 +8,7 @@ import pandas as pd
 from anndata import AnnData
 
 from tsbridge._catalogue import direction, method_named
-from tsbridge._errors import TsbridgeError, listing
+from tsbridge._errors import require_group
 from tsbridge.inference.status import STATUS_LABELS
 
 from .record import stored_names
@@ -23,10 +23,8 @@ def _contrast_table(
     """One comparison after another. They are stored with a row for each gene, so that they follow it."""
     names, times = np.atleast_1d(info["contrasts"]), np.atleast_1d(info["contrast_times"]).astype(np.float64)
     groups = np.atleast_1d(info.get("contrast_groups", [None] * len(names)))
+    require_group(group, groups)
     chosen = np.arange(len(names)) if group is None else np.flatnonzero(groups == str(group))
-    if not len(chosen):
-        known = listing(dict.fromkeys(name for name in groups if name is not None), most=20)
-        raise TsbridgeError(f"There is no comparison for group {group!r}. The groups are: {known or 'none'}.")
 
     def labels(values: np.ndarray) -> pd.Categorical:
         return pd.Categorical.from_codes(*pd.factorize(values[chosen])).repeat(len(genes))
@@ -45,10 +43,11 @@ def result_table(adata: AnnData, key: str, group: str | None = None, *, allow_st
     if "table" in record:
         return _own_table(record["table"], group)
     stored = load_runs(adata, key, allow_stale=True)
-    if "contrasts" in (first := stored.runs[0]).info and first.fit is not None:
+    first, method = stored.runs[0], method_named(stored.method)
+    if method.has_comparisons and first.fit is not None:
         return _contrast_table(first.table, first.fit, first.info, group)
     runs = stored.pick(group)
-    if method_named(stored.method).has_differences and record["format_version"] > 1:
+    if method.has_differences and record["format_version"] > 1:
         words = direction(stored_names(first.info, "groups"), stored.params["reference"])
         return first.table.assign(contrast=pd.Categorical([words]).repeat(adata.n_vars))
     if group is not None or runs[0].group is None:

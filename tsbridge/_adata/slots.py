@@ -95,7 +95,9 @@ def source_digests(adata: AnnData, params: Mapping[str, Any]) -> dict[str, str |
     return {role: adata.uns[key].get("digest") for role, key in _sources(params).items()}
 
 
-def store_runs(adata: AnnData, key: str, stored: Stored, headline: Sequence[str]) -> None:
+def store_runs(
+    adata: AnnData, key: str, stored: Stored, headline: Sequence[str], n_jobs: int | None = None
+) -> None:
     """Replace whatever an earlier call stored under `key`."""
     require_free_key(adata, key)
     old_tables, old_columns = (stored_names(adata.uns.get(key, {}), slot) for slot in ("varm", "var"))
@@ -119,7 +121,7 @@ def store_runs(adata: AnnData, key: str, stored: Stored, headline: Sequence[str]
     if sources := source_digests(adata, stored.params):
         contents["sources"] = sources
     else:
-        samples, checksums = describe_inputs(adata, stored.params)
+        samples, checksums = describe_inputs(adata, stored.params, n_jobs)
         contents |= {"samples": samples, "checksums": add(f"{key}_checksums", checksums)}
     if stored.skipped:
         contents |= {"skipped_groups": list(stored.skipped), "skipped_reasons": list(stored.skipped.values())}

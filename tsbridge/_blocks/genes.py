@@ -18,7 +18,7 @@ from .workers import Job, count_workers, current_client, run_in_processes, run_i
 T = TypeVar("T")
 
 VALUES_PER_BLOCK = 250_000
-SUMMARIES_PER_BLOCK = 4000
+SUMMARIES_PER_BLOCK = 8000
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ from .subject_test import f_evidence
 from .tails import f_tail
 
 _T_GRID = np.geomspace(0.01, 1e4, 600)
+_MOST_NODES = 60
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,7 @@ class Estimates:
     @np.errstate(divide="ignore", invalid="ignore")
     def pvalues(self, min_change: float = 0) -> Floats:
         """That the true size is at most `min_change`: TREAT (McCarthy and Smyth 2009)."""
-        pval = np.empty(self.value.shape)
+        pval = np.empty(self.value.shape, order="F")
         for at, (size, se, df) in enumerate(zip(np.abs(self.value).T, self.se.T, self.df.T, strict=True)):
             near = self._two_sided(at, (size - min_change) / se, df)
             far = self._two_sided(at, (size + min_change) / se, df) if min_change else near
@@ -44,17 +45,14 @@ class Estimates:
 
     def margin(self, level: float) -> Floats:
         """Half the width of each interval. The quantile is slow, and is worked out for a few df."""
-        quantile = np.full(self.value.shape, np.nan)
-        for at, df in enumerate(np.clip(self.df.T, 1, 1e9)):  # below 1 the quantile runs to millions
-            known = df > 0
-            if not known.any():
-                continue
-            nodes = np.unique(df[known])
-            nodes = nodes if len(nodes) <= 60 else np.geomspace(nodes[0], nodes[-1], 60)
-            quantile[known, at] = np.exp(
-                np.interp(-1 / df[known], -1 / nodes, self._log_quantiles(at, nodes, level))
-            )
-        return quantile * self.se
+        margin = np.full(self.value.shape, np.nan, order="F")
+        for at, own in enumerate(self.df.T):
+            df = np.clip(own, 1, 1e9)  # below 1 the quantile runs to millions
+            if len(nodes := np.unique(df[~np.isnan(df)])):
+                nodes = nodes if len(nodes) <= _MOST_NODES else np.geomspace(nodes[0], nodes[-1], _MOST_NODES)
+                logs = np.interp(-1 / df, -1 / nodes, self._log_quantiles(at, nodes, level))
+                margin[:, at] = np.where(np.isnan(df), np.nan, np.exp(logs)) * self.se[:, at]
+        return margin
 
     def _log_quantiles(self, at: int, df: Floats, level: float) -> Floats:
         if self.pools is None or not self.pools[at].weight:

@@ -4,6 +4,7 @@ from functools import partial
 
 import numpy as np
 
+from tsbridge._blocks import PerGene
 from tsbridge._types import Floats, Ints
 from tsbridge.linear.least_squares import LinearFit, typical_fit
 
@@ -25,13 +26,16 @@ def lack_of_fit(fitted: PooledFit, columns: slice, curves: Floats, chosen: Ints)
         taken = np.vstack([axes[:, own] @ axes[columns, own].T for own in model.subjects])
         expected = np.eye(taken.shape[1]) - taken.T @ taken
 
-    @np.errstate(divide="ignore", invalid="ignore")
     def conclude(said: tuple[Floats, ...], residual: Variances, _: Floats) -> Floats:
-        total, d, *between = said
-        variance, df, epsilon = between or (residual.variance, residual.df, 1)
-        return np.where((d > 0) & (df > 0), f_tail(total / d / variance, d * epsilon, df * epsilon), np.nan)
+        within = (residual.variance, residual.df) if expected is None else ()
+        return fitted.genes.map_summaries(_tail, *map(PerGene, (*said, *within)))
 
     return Question(fitted, partial(_departure, columns, curves @ model.basis.T, expected), chosen, conclude)
+
+
+@np.errstate(divide="ignore", invalid="ignore")
+def _tail(total: Floats, d: Floats, variance: Floats, df: Floats, epsilon: Floats | float = 1) -> Floats:
+    return np.where((d > 0) & (df > 0), f_tail(total / d / variance, d * epsilon, df * epsilon), np.nan)
 
 
 @np.errstate(divide="ignore", invalid="ignore")

@@ -55,19 +55,22 @@ class Mixture:
             # Noise alone reaches the edge of the Marchenko-Pastur law.
             edge = (1 + np.sqrt(x.shape[1] / (counts[:, None] + 10))) ** 2
             mixture = cls(np.log(counts / counts.sum()), np.maximum(seen - edge, 0) + 1, axes)
-            shares = special.softmax(mixture._log_densities(x @ axes), axis=0)
+            shares = special.softmax(mixture._log_densities(axes.mT @ x.T), axis=0)
         return mixture
 
-    def posterior_means(self, x: Floats) -> Floats:
-        along, own = x @ self.axes, np.maximum(squares(x) / x.shape[1], 1)
-        alone = np.log(OWN_CHANCE) - x.shape[1] / 2 * np.log(own) - squares(x) / own / 2
+    def steps(self, x: Floats) -> Floats:
+        """From each gene's x to its posterior mean."""
+        along, size = self.axes.mT @ x.T, squares(x)
+        own = np.maximum(size / x.shape[1], 1)
+        alone = np.log(OWN_CHANCE) - x.shape[1] / 2 * np.log(own) - size / own / 2
         shares = special.softmax(np.vstack([self._log_densities(along), alone]), axis=0)
-        along *= shares[:-1, :, None]
-        kept = along @ (self.axes * (1 - 1 / self.variances)[:, None]).mT
-        return kept.sum(axis=0) + (shares[-1] * (1 - 1 / own))[:, None] * x
+        along *= shares[:-1, None]
+        noise = np.hstack([*self.axes / self.variances[:, None]]) @ along.reshape(self.variances.size, -1)
+        return -(noise + shares[-1] / own * x.T).T
 
     def _log_densities(self, along: Floats) -> Floats:
-        distance = (along * along @ (1 / self.variances)[..., None])[..., 0]
+        """`along` is parts x dimensions x genes."""
+        distance = (1 / self.variances[:, None] @ np.square(along))[:, 0]
         return (self.log_chances - np.log(self.variances).sum(axis=1) / 2)[:, None] - distance / 2
 
 
@@ -85,19 +88,19 @@ def shrink(fitted: PooledFit, courses: Sequence[Floats], found: Sequence[Estimat
 
 
 def _shrunk(fitted: PooledFit, loadings: Floats, found: Estimates, scatter: Floats | None) -> Floats:
-    known, shrunk = squares(loadings) > 0, found.value.copy()
+    known, shrunk = squares(loadings) > 0, found.value.copy(order="F")
     if not known.any():
         return shrunk
     root = _noise_root(loadings[known], scatter)
     scale = np.sqrt(found.residual_variance * (found.unscaled[:, known] / squares(loadings[known])).mean(axis=1))
-    x = found.value[:, known] @ np.linalg.pinv(root).T / scale[:, None]
+    x = (np.linalg.pinv(root) @ found.value.T[known] / scale).T
     whole = squares(x) < _EXACT
     learning = fitted.pooling.order[whole[fitted.pooling.order]][:_MOST_GENES]
     if len(learning):
         mixture = Mixture.fit(x[np.sort(learning)])
-        target = fitted.genes.select(whole).map_summaries(mixture.posterior_means, PerGene(x[whole]))
-        step = (target - x[whole]) * min(len(learning) / FULL_GENES, 1)
-        shrunk[np.ix_(whole, known)] += step @ root.T * scale[whole, None]
+        share = min(len(learning) / FULL_GENES, 1)
+        steps = fitted.genes.map_summaries(mixture.steps, PerGene(np.where(whole[:, None], x, 0)))
+        shrunk[:, known] += (root @ steps.T * np.where(whole, share * scale, 0)).T
     reach = found.margin(MOST_MOVE)
     return np.fmin(np.fmax(shrunk, found.value - reach), found.value + reach)
 

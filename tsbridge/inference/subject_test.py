@@ -23,7 +23,7 @@ Where subjects are parallel d0 is large, and F is limma's. Where they differ, it
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, is_dataclass, replace
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -165,10 +165,11 @@ class SubjectTest:
         )
         evidence, few = self.evidence(seen), genes.n_genes < 1000
         parametric = self.parametric(seen).T if few else np.exp(-np.maximum(evidence, 0)).T
-        return [
-            NullPool.of(evidence[:, test], flipped[:, fair[kept, test], test], parametric[test])
-            for test in range(evidence.shape[1])
-        ]
+
+        def pool(test: int) -> NullPool:
+            return NullPool.of(evidence[:, test], flipped[:, fair[kept, test], test], parametric[test])
+
+        return genes.in_threads([(pool, (test,)) for test in range(evidence.shape[1])])
 
     @property
     def _d(self) -> int:
@@ -240,7 +241,7 @@ class SubjectTest:
         if has_other_terms and not fit.root_weights.all():
             own = self.directions.flipped_variance(fit, signs)[0]
             left = np.where(own > left / 2, own, np.nan)
-        flipped = np.empty((len(signs), *seen.tested.shape[::-1]), np.float32).mT
+        flipped: Any = np.empty((len(signs), *seen.tested.shape[::-1]), np.float32).mT
         test, single = replace(self, scale=_single(self.scale), prior_df=_single(self.prior_df)), _single(seen)
         df, variance, flat = test._df(single), test._variance(single.scores), rows.reshape(-1, rows.shape[2])
         step = max(_VALUES_AT_ONCE // max(df.size, 1), 1)
@@ -264,7 +265,7 @@ def _single(values: Any) -> Any:
 
     Sums over subjects come before this, so their order still changes no result.
     """
-    if is_dataclass(values):
+    if isinstance(values, Statistics | Scores):
         return replace(values, **{name: _single(part) for name, part in vars(values).items()})
     return values.astype(np.float32, copy=False) if isinstance(values, np.ndarray) else values
 

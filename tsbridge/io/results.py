@@ -66,5 +66,7 @@ def _inert(column: pa.Array) -> pa.Array:
     if column.type not in (pa.string(), pa.large_string()):
         return column
     text = column.cast(pa.string())
-    runs = pc.and_not(pc.match_substring_regex(text, _FORMULA), pc.match_substring_regex(text, _NUMBER))
+    if not pc.any(runs := pc.match_substring_regex(text, _FORMULA)).as_py():
+        return text
+    runs = pc.and_not(runs, pc.match_substring_regex(text, _NUMBER))
     return pc.if_else(runs, pc.binary_join_element_wise("'", text, ""), text)

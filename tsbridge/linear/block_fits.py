@@ -1,6 +1,6 @@
 """The fit of all genes, block by block, with a question asked of each part."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, TypeAlias, TypeVar
@@ -8,6 +8,7 @@ from typing import Any, TypeAlias, TypeVar
 import numpy as np
 
 from tsbridge._blocks import GeneBlocks, PerGene, concatenate, take
+from tsbridge._blocks.workers import Job
 from tsbridge._types import Floats, Ints
 
 from .least_squares import LinearFit, least_squares
@@ -32,6 +33,9 @@ class KeptFits:
     @property
     def n_genes(self) -> int:
         return self.genes.n_genes
+
+    def in_threads(self, jobs: Sequence[Job[T]]) -> list[T]:
+        return self.genes.in_threads(jobs)
 
 
 Genes: TypeAlias = GeneBlocks | KeptFits
@@ -75,7 +79,7 @@ def _map(
     if isinstance(genes, GeneBlocks):
         return genes.map(partial(_ask_block, model, ask, join), *args, label=label, block_size=_block_size(model))
     plain = [arg.values if isinstance(arg, PerGene) else arg for arg in args]
-    answers = genes.genes.in_threads([(ask, (part, fit, *plain)) for part, fit in genes.parts])
+    answers = genes.in_threads([(ask, (part, fit, *plain)) for part, fit in genes.parts])
     return join(answers, [part for part, _ in genes.parts])
 
 

@@ -5,17 +5,14 @@ share them, as complete genes without weights of their own do. The effects and r
 Fortran order.
 """
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy import sparse
 
 from tsbridge._blocks import take
 from tsbridge._compile import kernel
 from tsbridge._types import Bools, Floats, Ints
 
-from .algebra import membership
 from .model import LinearModel
 
 ALIASED = 1e-12
@@ -121,41 +118,38 @@ def _axes(root: Floats, model: LinearModel, ratios: Floats | None = None) -> tup
 def _whiten(rows: Floats, root: Floats, model: LinearModel, ratios: Floats | None = None) -> Floats:
     """Genes x rows x samples, times the inverse root of the covariance 1 / weights + sum of ratio x Z Z'."""
     rows = np.multiply(rows, root[:, None], order="C")
-    for codes, ones, share in _means(root, model, ratios):
-        ones, share = np.ascontiguousarray(ones), np.ascontiguousarray(share)
-        _shrink_means(rows, codes.astype(np.uintp), ones, share, np.empty(share.shape[1]))
+    ones = np.ascontiguousarray(root)
+    # For each kind of intercept in turn, that takes share x ones x sum(ones x row) off each unit's rows.
+    for level, (codes, members) in enumerate(zip(model.intercepts, model.members, strict=True)):
+        ratio = model.ratios[level] if ratios is None else ratios[:, level, None]
+        if np.any(ratio):
+            size = np.add((members @ np.square(ones.T, order="C")).T, 1e-300, order="C")
+            left = 1 / np.sqrt(1 + ratio * size)
+            _shrink_means(rows, codes.astype(np.uintp), ones, (1 - left) / size, np.empty(size.shape[1]))
+            ones = np.multiply(ones, left[:, codes], order="C") if level + 1 < len(model.intercepts) else ones
     return rows
 
 
 def _whiten_shared(values: Floats, model: LinearModel) -> Floats:
-    """The same of samples x genes that have the model's own covariance."""
+    """The same of samples x genes that have the model's own covariance: one small matrix for each subject."""
 
-    def factors() -> list[tuple[sparse.csr_array, sparse.csr_array]]:
-        sums = [(membership(codes) * ones, share) for codes, ones, share in _means(root[None], model, None)]
-        return [(sparse.csr_array(own), sparse.csr_array(own.T * share)) for own, share in sums]
+    def matrices() -> list[Floats]:
+        visit = np.concatenate([np.arange(own.stop - own.start) for own in model.subjects])
+        columns = _whiten(np.eye(visit.max() + 1)[None, :, visit], root[None], model)[0]
+        return [columns[: own.stop - own.start, own].T.copy() for own in model.subjects]
 
     root = np.sqrt(model.weights)
-    values = np.multiply(values, root[:, None], order="C")
-    for summing, spreading in model.remember("whitening", factors):
-        values -= spreading @ (summing @ values)
-    return values
-
-
-def _means(root: Floats, model: LinearModel, ratios: Floats | None) -> Iterator[tuple[Ints, Floats, Floats]]:
-    """For each kind of intercept in turn, whitening takes share x ones x sum(ones x row) off each unit's rows."""
-    ones = root
-    for level, (codes, members) in enumerate(zip(model.intercepts, model.members, strict=True)):
-        ratio = model.ratios[level] if ratios is None else ratios[:, level, None]
-        if np.any(ratio):
-            size = (members @ np.square(ones.T, order="C")).T + 1e-300
-            left = 1 / np.sqrt(1 + ratio * size)
-            yield codes, ones, (1 - left) / size
-            ones = ones * left[:, codes] if level + 1 < len(model.intercepts) else ones
+    if not any(model.ratios):
+        return np.multiply(values, root[:, None], order="C")
+    whitened = np.empty(values.shape)
+    for own, matrix in zip(model.subjects, model.remember("whitening", matrices), strict=True):
+        np.matmul(matrix, values[own], out=whitened[own])
+    return whitened
 
 
 @kernel
 def _shrink_means(rows: Floats, codes: Ints, ones: Floats, share: Floats, totals: Floats) -> None:
-    """One step of `_means`, in place. `totals` is working memory."""
+    """One step of `_whiten`, in place. `totals` is working memory."""
     n_genes, n_rows, n_samples = rows.shape
     for gene in range(n_genes):
         for row in range(n_rows):

@@ -61,7 +61,9 @@ def group_differences(fitted: PooledFit, design: GroupDesign, confidence: float)
             difference.value[np.isnan(own.value - each[0].value)[:, compared]] = np.nan
     shrunk = shrink(fitted, [contrasts[span] for span in spans], differences)
     plain = [with_intervals(own.value, own, confidence) for own in differences]
-    descriptions = [describe(replace(own, value=x), times) for own, x in zip(differences, shrunk, strict=True)]
+    descriptions = [
+        describe(fitted.genes, replace(own, value=x), times) for own, x in zip(differences, shrunk, strict=True)
+    ]
     moves = np.zeros((design.n_groups, len(found.value), n))
     moves[1:, :, compared] = np.nan_to_num([x - own.value for own, x in zip(differences, shrunk, strict=True)])
     moves -= moves.mean(axis=0)

@@ -9,6 +9,7 @@ from functools import partial
 
 import numpy as np
 
+from tsbridge._blocks import GeneBlocks, PerGene
 from tsbridge._types import Floats, Ints
 from tsbridge.inference.estimates import Estimates
 from tsbridge.inference.pooled_fit import PooledFit, Question
@@ -66,7 +67,7 @@ def _describe_means(
     late = first > 0
     se[late], df[late] = np.hypot(plain.se, plain.se[genes, first, None])[late], plain.df[late]
     change = shrunk.mean - shrunk.mean[genes, first, None]
-    return shrunk, describe(replace(plain, value=change, se=se, df=df), times)
+    return shrunk, describe(fitted.genes, replace(plain, value=change, se=se, df=df), times)
 
 
 def with_intervals(shrunk: Floats, plain: Estimates, level: float = LEVEL) -> Means:
@@ -74,17 +75,22 @@ def with_intervals(shrunk: Floats, plain: Estimates, level: float = LEVEL) -> Me
     return Means(shrunk, np.minimum(plain.value - margin, shrunk), np.maximum(plain.value + margin, shrunk))
 
 
-def describe(change: Estimates, times: Floats) -> Description:
+def describe(genes: GeneBlocks, change: Estimates, times: Floats) -> Description:
     """A change from the first time or a difference from a reference, as genes x times. NaN is a time not seen."""
-    seen, genes = ~np.isnan(change.value), np.arange(len(change.value))
-    value = np.where(seen, change.value, 0)
+    margin = change.margin(1 - (1 - LEVEL) / len(times))
+    return genes.map_summaries(_describe, *map(PerGene, (change.value, change.se, margin)), times)
+
+
+def _describe(change: Floats, se: Floats, margin: Floats, times: Floats) -> Description:
+    seen, genes = ~np.isnan(change), np.arange(len(change))
+    value = np.where(seen, change, 0)
     summit = np.abs(value).argmax(axis=1)
     size = value[genes, summit]
     rising, height = value * np.sign(size)[:, None], np.abs(size)
-    clear = np.abs(value) > change.margin(1 - (1 - LEVEL) / len(times))
+    clear = np.abs(value) > margin
     drop = height - rising[genes, len(times) - 1 - seen[:, ::-1].argmax(axis=1)]
     # A return within the noise counts only if it is nearly complete.
-    returns = drop > np.clip(np.nan_to_num(change.se[genes, summit]), RETURNS * height, (1 + RETURNS) / 2 * height)
+    returns = drop > np.clip(np.nan_to_num(se[genes, summit]), RETURNS * height, (1 + RETURNS) / 2 * height)
     both_ways = (clear & (-rising >= FAR * height[:, None])).any(axis=1)
     shape = np.where(both_ways, SHAPES.index("biphasic"), 1 + (size < 0) + 2 * returns)
     begun = clear & (np.where(both_ways[:, None], np.abs(value), rising) >= NOTICEABLE * height[:, None])

@@ -66,10 +66,5 @@ def _cosine(stored: Stored, group: str | None, genes: Ints, times: Floats) -> Fl
 def _fitted(
     analysis: Analysis, key: str, fitted: FittedCurves, means: GroupMeans | None, genes: Ints, times: Floats
 ) -> Floats:
-    """Genes with the same terms share one basis, which is far quicker than one each."""
-    fitted, values = replace(fitted, genes=genes), np.full((len(genes), len(times)), np.nan)
-    coefficients = fitted.coefficients()
-    for members, _ in fitted.families():
-        values[members] = coefficients[members] @ fitted.shared_basis(members, times).T
-    values[~is_drawn(analysis.adata, key, fitted, times, means)] = np.nan
-    return values
+    fitted = replace(fitted, genes=genes)
+    return np.where(is_drawn(analysis.adata, key, fitted, times, means)[:, None], fitted.values(times), np.nan)

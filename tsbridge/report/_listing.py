@@ -11,7 +11,7 @@ from tsbridge._adata.changes import Changes, resolve_min_change, with_small
 from tsbridge._adata.labels import gene_lists, has_change_label, label_column, list_name, significant
 from tsbridge._adata.result_table import COLUMNS as CONTRAST_COLUMNS
 from tsbridge._adata.slots import Run, Stored
-from tsbridge._catalogue import Result
+from tsbridge._catalogue import Result, method_named
 from tsbridge._catalogue._columns import COLUMNS, Column
 from tsbridge._types import Bools, Floats, Ints
 
@@ -151,7 +151,7 @@ def _passing(stored: Stored, run: Run) -> Bools:
 
 
 def _parts(stored: Stored, run: Run, whole: bool) -> Iterator[tuple[str, Run]]:
-    if whole or "contrasts" not in run.info or run.fit is None:
+    if whole or not method_named(stored.method).has_comparisons or run.fit is None:
         yield from ((list_name(own) or "", own) for own in gene_lists(stored, run.group))
         return
     for at, name in enumerate(np.atleast_1d(run.info["contrasts"])):

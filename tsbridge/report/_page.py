@@ -17,7 +17,7 @@ from ._findings import answers, attention
 from ._genes import gene_rows, known_names, pack_genes
 from ._methods import describe_methods
 from ._packing import Rows, share
-from ._pathways import MOST_TERMS, pack_sets, pack_terms, pathways_of
+from ._pathways import pack_sets, pack_terms, pathways_of
 from ._samples import pack_quality, pack_samples, sample_counts
 from ._study import describe_design, in_brief
 from ._tallies import tallies
@@ -34,7 +34,6 @@ def render(title: str, analyses: Mapping[str, Analysis], studies: Studies | None
         "title": title,
         "studies": [_study(name, own, tables) for name, own in analyses.items()],
         "cell_types": studies and _cell_types(studies, analyses),
-        "most_terms": MOST_TERMS,
         "style": _joined("style/*.css"),
         "script": _joined("script/*.js"),
     }

@@ -11,10 +11,12 @@ from tsbridge._adata.design import Design, read_design
 from tsbridge._adata.gene_test import require_residual, run_gene_test
 from tsbridge._adata.group_design import read_groups
 from tsbridge._adata.options import require_size
+from tsbridge._adata.result_table import COLUMNS
 from tsbridge._adata.studies import each_study
 from tsbridge._adata.task import Outcome, Task
 from tsbridge._adata.time_columns import to_time_columns
 from tsbridge._errors import NotApplicableError, require_choice, require_level
+from tsbridge._types import Floats
 from tsbridge.inference.fdr import simes
 from tsbridge.methods.contrasts import BETWEEN_GROUPS, WITHIN_GROUPS, Comparison, comparisons, extrapolated
 
@@ -86,17 +88,21 @@ def contrasts(
         estimates = task.pick(fitted.estimates(np.array([own.contrast for own in found]), flip=True))
         beyond = extrapolated(task.genes, design, found, compare)
         estimates.value[beyond] = estimates.se[beyond] = np.nan
-        pval, margin = estimates.pvalues(min_change), estimates.margin(confidence)
-        parts = {"logfc": estimates.value, "se": estimates.se, "pval": pval}
-        parts |= {"lower": estimates.value - margin, "upper": estimates.value + margin}
-        parts["padj"] = np.column_stack([task.adjust(own) for own in pval.T])
+
+        def tested(at: int) -> tuple[Floats, ...]:
+            own = estimates.columns(slice(at, at + 1))
+            value, pval, margin = own.value[:, 0], own.pvalues(min_change)[:, 0], own.margin(confidence)[:, 0]
+            return value, own.se[:, 0], value - margin, value + margin, pval, task.adjust(pval)
+
+        each = task.genes.in_threads([(tested, (at,)) for at in range(len(found))])
+        parts = dict(zip(COLUMNS, (np.array(part).T for part in zip(*each, strict=True)), strict=True))
         info = {
             "contrasts": [_in_words(own, compare, labels, declared) for own in found],
             "contrast_times": [own.time for own in found],
             "contrast_groups": [labels[own.group] for own in found] if labels else None,
         }
         fit = {name: column for part in parts.items() for name, column in to_time_columns(*part).items()}
-        return Outcome({"pval": simes(pval)}, fit=fit, info=info | task.sample_weights(fitted))
+        return Outcome({"pval": simes(parts["pval"])}, fit=fit, info=info | task.sample_weights(fitted))
 
     params = {"compare": compare, "min_change": min_change, "moderate": moderate, "confidence": confidence}
     return run_gene_test(
