@@ -19,7 +19,7 @@ from tests.helpers import analysed
 from tsbridge.curves.time_scale import auto_shift
 from tsbridge.inference.fdr import benjamini_hochberg
 from tsbridge.linear.layout import Layout
-from tsbridge.methods.simulation import SHAPES, true_curve
+from tsbridge.methods.simulation import TRUE_SHAPES, true_curve
 
 from . import nulls
 from .harness import markdown
@@ -124,14 +124,14 @@ def groups_table(n_draws, n_genes):
 
 
 def shape_codes(n_genes):
-    """Each gene's place in SHAPES. Beyond their number, it does not change."""
-    return np.arange(n_genes) % round(len(SHAPES) / CHANGING)
+    """Each gene's place in TRUE_SHAPES. Beyond their number, it does not change."""
+    return np.arange(n_genes) % round(len(TRUE_SHAPES) / CHANGING)
 
 
 def responses(layout, n_genes):
     """Samples x genes of true means."""
     values = np.zeros((layout.n_samples, n_genes))
-    for code, shape in enumerate(SHAPES):
+    for code, shape in enumerate(TRUE_SHAPES):
         curve = true_curve(shape, layout.time)
         size = np.sqrt(SIGNAL / np.sum((curve - curve.mean()) ** 2))
         values[:, shape_codes(n_genes) == code] = size * curve[:, None]
@@ -148,8 +148,8 @@ def power_table(n_draws, n_genes):
             layout = design(name, rng)
             values = nulls.noise(layout, n_genes, rng, kind) + responses(layout, n_genes)
             for test, pval in main_tests(nulls.as_adata(values, layout)).items():
-                called = np.minimum(truth[benjamini_hochberg(pval) <= FDR], len(SHAPES))
-                counts[test] = counts.get(test, 0) + np.bincount(called, minlength=len(SHAPES) + 1)
+                called = np.minimum(truth[benjamini_hochberg(pval) <= FDR], len(TRUE_SHAPES))
+                counts[test] = counts.get(test, 0) + np.bincount(called, minlength=len(TRUE_SHAPES) + 1)
         row = {"design": name, "noise": kind}
         for test, count in counts.items():
             row[test] = f"{count[:-1].sum() / n_draws:.0f} ({count[-1] / max(count.sum(), 1):.1%})"
@@ -159,7 +159,7 @@ def power_table(n_draws, n_genes):
         )
         shares = ours / rivals.max(axis=0)
         row["share of limma's"] = f"{ours.sum() / rivals.sum(axis=1).max():.2f}"
-        yield row | {"worst shape": f"{shares.min():.2f} {SHAPES[shares.argmin()]}"}
+        yield row | {"worst shape": f"{shares.min():.2f} {TRUE_SHAPES[shares.argmin()]}"}
 
 
 def coverage_table(n_draws, n_genes):

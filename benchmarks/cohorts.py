@@ -16,7 +16,7 @@ import tsbridge as tsb
 from tests.helpers import analysed, make_adata
 from tsbridge._adata.courses import read_courses
 from tsbridge.inference.fdr import benjamini_hochberg
-from tsbridge.methods.simulation import SHAPES, attended_visits, true_curve
+from tsbridge.methods.simulation import TRUE_SHAPES, attended_visits, true_curve
 
 from .harness import markdown
 from .studies import study
@@ -64,11 +64,11 @@ def planted(values, times, size, rng):
     """Times x genes of responses, whose squares sum to `size` times the gene's variance within subjects."""
     noise = values - values.mean(axis=0)
     sd = np.sqrt(noise.var(axis=1, ddof=1).sum(axis=0) / (len(values) - 1))
-    shapes = np.array([true_curve(shape, times) for shape in SHAPES])
+    shapes = np.array([true_curve(shape, times) for shape in TRUE_SHAPES])
     shapes /= shapes.std(axis=1, keepdims=True) * np.sqrt(len(times))
     responds = rng.random(len(sd)) < RESPONDING
     return (
-        shapes[rng.integers(len(SHAPES), size=len(sd))].T
+        shapes[rng.integers(len(TRUE_SHAPES), size=len(sd))].T
         * rng.choice([-1, 1], len(sd))
         * responds
         * sd

@@ -45,6 +45,28 @@ def test_counts_from_disk_give_the_results_of_a_run_in_memory(cluster, tmp_path)
     pd.testing.assert_frame_equal(distributed, results(adata), rtol=1e-7)
 
 
+def test_every_question_from_disk_gets_the_answer_that_it_gets_in_memory(cluster, tmp_path):
+    adata = tsb.datasets.simulate(300, times=range(0, 24, 4), groups=["a", "b"], n_subjects=4, missed=0.1)
+    adata.X[np.random.default_rng(0).random(adata.shape) < 0.02] = np.nan
+    tsb.write(adata, tmp_path / "study.h5ad")
+    sets = {f"set{at}": list(adata.var_names[at::12]) for at in range(12)}
+    model = {"linear_model": {"formula": "group * time", "test": "group:time"}}
+
+    def tables(study):
+        tsb.run(study, period=24, gene_sets=sets, params=model)
+        tsb.tl.cluster(study, key="compare_groups", k=2)
+        keys = [*study.uns["tsbridge"]["run"]["keys"], "cluster"]
+        assert {"contrasts", "rhythm", "compare_rhythms", "linear_model", "enrich"} <= set(keys)
+        found = [tsb.get.results(study, key) for key in keys]
+        found += [tsb.get.results(tsb.get.pathways(study), "compare_groups"), tsb.get.sample_quality(study)]
+        return [*found, tsb.get.means(study, "quadratic"), tsb.get.curves(study, genes=study.var_names[:3])]
+
+    with Client(cluster):
+        distributed = tables(tsb.read(tmp_path / "study.h5ad", backed=True))
+    for theirs, ours in zip(distributed, tables(adata), strict=True):
+        pd.testing.assert_frame_equal(theirs, ours, rtol=1e-7)
+
+
 @pytest.mark.parametrize("backend", ["statsmodels", pytest.param("lme4", marks=pytest.mark.rpy2)])
 def test_slow_backends_run_on_the_workers(cluster, backend):
     adata = tsb.datasets.simulate(6, times=[0, 1, 4, 8])

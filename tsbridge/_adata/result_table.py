@@ -14,7 +14,7 @@ from tsbridge.inference.status import STATUS_LABELS
 from .record import stored_names
 from .slots import load_record, load_runs
 
-COLUMNS = ("logfc", "se", "lower", "upper", "pval", "padj")
+CONTRAST_COLUMNS = ("logfc", "se", "lower", "upper", "pval", "padj")
 
 
 def _contrast_table(
@@ -30,7 +30,9 @@ def _contrast_table(
         return pd.Categorical.from_codes(*pd.factorize(values[chosen])).repeat(len(genes))
 
     table = {"contrast": labels(names), "time": times[chosen].repeat(len(genes)), "group": labels(groups)}
-    table |= {name: np.concatenate([wide[f"{name}_{at}"].to_numpy() for at in chosen]) for name in COLUMNS}
+    table |= {
+        name: np.concatenate([wide[f"{name}_{at}"].to_numpy() for at in chosen]) for name in CONTRAST_COLUMNS
+    }
     rows = np.tile(np.arange(len(genes)), len(chosen))
     status = pd.Categorical(genes["status"], STATUS_LABELS)[rows]
     status[(status == "ok") & np.isnan(table["pval"])] = "too_few_values"

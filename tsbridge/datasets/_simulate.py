@@ -8,7 +8,7 @@ from tsbridge._adata.declare import declare_design
 from tsbridge._errors import TsbridgeError, require_choice
 from tsbridge._types import Seed
 from tsbridge.linear.layout import Layout
-from tsbridge.methods.simulation import SHAPES, Noise, attended_visits, true_curve
+from tsbridge.methods.simulation import TRUE_SHAPES, Noise, attended_visits, true_curve
 
 
 def simulate(
@@ -20,7 +20,7 @@ def simulate(
     groups: Sequence[str] | None = None,
     missed: float = 0.0,
     changing: float = 0.1,
-    shapes: Sequence[str] = SHAPES,
+    shapes: Sequence[str] = TRUE_SHAPES,
     effect: float = 1.0,
     sd_residual: float = Noise.sd_residual,
     sd_subject: float = Noise.sd_subject,
@@ -62,7 +62,7 @@ def simulate(
     Samples x genes, with the truth in ``.var["true_shape"]`` and ``.var["true_effect"]``.
     """
     for shape in shapes:
-        require_choice("shapes", shape, SHAPES)
+        require_choice("shapes", shape, TRUE_SHAPES)
     per_time = n_subjects if n_replicates is None else n_replicates
     if n_genes < 1 or per_time < 1 or len(set(times)) < 2 or sd_residual <= 0:
         raise TsbridgeError("A simulation needs a gene, a subject or replicate, two times and some noise.")

@@ -8,7 +8,7 @@ from tsbridge._types import Bools, Floats, Ints
 from tsbridge.curves.time_scale import auto_shift
 from tsbridge.linear.layout import Layout
 
-SHAPES = ("saturating", "linear", "sigmoid", "transient")
+TRUE_SHAPES = ("saturating", "linear", "sigmoid", "transient")
 
 
 @dataclass(frozen=True)

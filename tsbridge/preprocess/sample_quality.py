@@ -32,7 +32,7 @@ class SampleQuality:
 def find_outliers(values: Floats, cell: Ints) -> Bools:
     """The `outlier` of `assess_samples`, without the cost of the rest."""
     seen = ~np.isnan(values)
-    return _outlying(_neighbour_distance(np.where(seen, values, 0), seen.astype(np.float64)), cell)
+    return _outlying(_neighbour_distance(np.where(seen, values, 0), seen), cell)
 
 
 def assess_samples(values: Floats, cell: Ints) -> SampleQuality:
@@ -40,7 +40,7 @@ def assess_samples(values: Floats, cell: Ints) -> SampleQuality:
     seen = ~np.isnan(values)
     relative = values - row_medians(values.T)
     filled = np.where(seen, relative, 0)
-    distance = _neighbour_distance(filled, seen.astype(np.float64))
+    distance = _neighbour_distance(filled, seen)
     centred = filled - filled.mean(axis=0)
     products = centred @ centred.T
     variances, axes = linalg.eigh(products, subset_by_index=(len(products) - 2, len(products) - 1))
@@ -57,11 +57,13 @@ def assess_samples(values: Floats, cell: Ints) -> SampleQuality:
     )
 
 
-def _neighbour_distance(filled: Floats, seen: Floats) -> Floats:
+def _neighbour_distance(filled: Floats, seen: Bools) -> Floats:
     """Two neighbours, so that a pair of bad arrays cannot vouch for each other."""
-    squares = filled**2 @ seen.T
+    gappy = ~seen.all(axis=0)
+    marks, complete = seen[:, gappy].astype(np.float64), filled[:, ~gappy]
+    squares = filled[:, gappy] ** 2 @ marks.T + (complete**2).sum(axis=1, keepdims=True)
     with np.errstate(invalid="ignore", divide="ignore"):
-        between = (squares + squares.T - 2 * filled @ filled.T).clip(0) / (seen @ seen.T)
+        between = (squares + squares.T - 2 * (filled @ filled.T)).clip(0) / (marks @ marks.T + complete.shape[1])
     np.fill_diagonal(between, np.nan)
     return np.sqrt(np.sort(between, axis=1)[:, : min(2, len(between) - 1)].mean(axis=1))
 

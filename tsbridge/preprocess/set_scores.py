@@ -51,4 +51,5 @@ def _sums(
     centred = np.where(seen, values - np.nansum(values, axis=0) / seen.sum(axis=0), 0)
     counts = seen.astype(np.float64) @ own
     noise = counts if weights is None else np.where(seen, 1 / weights, 0) @ own
-    return tuple(part[None] for part in (centred @ own, counts, noise, centred * share[rows] @ centred.T))
+    scaled = centred * np.sqrt(share[rows])
+    return tuple(part[None] for part in (centred @ own, counts, noise, scaled @ scaled.T))

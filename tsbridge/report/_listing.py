@@ -9,7 +9,7 @@ import pandas as pd
 
 from tsbridge._adata.changes import Changes, resolve_min_change, with_small
 from tsbridge._adata.labels import gene_lists, has_change_label, label_column, list_name, significant
-from tsbridge._adata.result_table import COLUMNS as CONTRAST_COLUMNS
+from tsbridge._adata.result_table import CONTRAST_COLUMNS
 from tsbridge._adata.slots import Run, Stored
 from tsbridge._catalogue import Result, method_named
 from tsbridge._catalogue._columns import COLUMNS, Column

@@ -88,7 +88,7 @@ def compare_groups(
     if len(labels) < 2:
         raise NotApplicableError("compare_groups needs two or more groups, declared with group=.")
     params = {"reference": labels[0], "moderate": moderate, "alpha": alpha, "confidence": confidence}
-    compare: Callable[[Task, _Comparison], Outcome]
+    compare: Callable[[Task, _Options], Outcome]
     if period is None:
         _require_overlap(whole)
         method, compare = "compare_groups", _compare_courses
@@ -96,7 +96,7 @@ def compare_groups(
         whole = _rhythm_design(adata, whole, labels, period)
         method, compare = "compare_rhythms", _compare_rhythms
         params["period"] = whole.period
-    asked = _Comparison(whole.samples(whole.overlapping), whole.overlapping, labels, moderate, alpha, confidence)
+    asked = _Options(whole.samples(whole.overlapping), whole.overlapping, labels, moderate, alpha, confidence)
     return run_gene_test(
         adata,
         lambda task: compare(task, asked),
@@ -124,7 +124,7 @@ def compare_groups(
 
 
 @dataclass(frozen=True)
-class _Comparison:
+class _Options:
     design: GroupDesign
     kept: Bools
     """The samples of the study that are in the design."""
@@ -140,7 +140,7 @@ class _Comparison:
         return [f"_{storable_name(label)}" for label in self.labels[1:]] if len(self.labels) > 2 else [""]
 
 
-def _compare_courses(task: Task, asked: _Comparison, *, course_suffices: bool = False) -> Outcome:
+def _compare_courses(task: Task, asked: _Options, *, course_suffices: bool = False) -> Outcome:
     """With `course_suffices`, a gene that is significant in course alone is described too."""
     design = asked.design
     fitted = task.fit(design.model, asked.moderate, group=design.group, kept=asked.kept)
@@ -172,7 +172,7 @@ def _rhythm_design(adata: AnnData, whole: GroupDesign, labels: list[str], period
     return design
 
 
-def _compare_rhythms(task: Task, asked: _Comparison) -> Outcome:
+def _compare_rhythms(task: Task, asked: _Options) -> Outcome:
     """The comparison of courses, and each group's own cosine."""
     outcome, design = _compare_courses(task, asked, course_suffices=True), cast(RhythmDesign, asked.design)
     model, rows = design.own_cosines()

@@ -11,7 +11,7 @@ from tsbridge._adata.design import Design, read_design
 from tsbridge._adata.gene_test import require_residual, run_gene_test
 from tsbridge._adata.group_design import read_groups
 from tsbridge._adata.options import require_size
-from tsbridge._adata.result_table import COLUMNS
+from tsbridge._adata.result_table import CONTRAST_COLUMNS
 from tsbridge._adata.studies import each_study
 from tsbridge._adata.task import Outcome, Task
 from tsbridge._adata.time_columns import to_time_columns
@@ -95,7 +95,7 @@ def contrasts(
             return value, own.se[:, 0], value - margin, value + margin, pval, task.adjust(pval)
 
         each = task.genes.in_threads([(tested, (at,)) for at in range(len(found))])
-        parts = dict(zip(COLUMNS, (np.array(part).T for part in zip(*each, strict=True)), strict=True))
+        parts = dict(zip(CONTRAST_COLUMNS, (np.array(part).T for part in zip(*each, strict=True)), strict=True))
         info = {
             "contrasts": [_in_words(own, compare, labels, declared) for own in found],
             "contrast_times": [own.time for own in found],

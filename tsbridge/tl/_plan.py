@@ -26,7 +26,7 @@ from tsbridge._types import Floats, Seed
 from tsbridge.inference.status import Status
 from tsbridge.linear.layout import Layout
 from tsbridge.methods.pilot import Pilot, learn_from_pilot
-from tsbridge.methods.simulation import SHAPES, Noise, attended_visits, true_curve
+from tsbridge.methods.simulation import TRUE_SHAPES, Noise, attended_visits, true_curve
 
 TESTS = ("growth_curve", "quadratic", "anova", "spline", "order_restricted")
 MAX_VALUES = 200_000_000
@@ -106,7 +106,7 @@ def plan(
         raise TsbridgeError("Give either n_subjects or n_replicates.")
     unit, sizes = ("n_replicates", n_replicates) if n_subjects is None else ("n_subjects", n_subjects)
     require_choice("method", method, TESTS)
-    require_choice("shape", shape, SHAPES)
+    require_choice("shape", shape, TRUE_SHAPES)
     require_level("changing", changing)
     require_level("fdr", fdr)
     require_count("n_genes", n_genes, most=1_000_000)
