@@ -17,16 +17,15 @@ from .labels import FLAT
 from .task import Outcome, Task
 
 
-def spread_table(columns: Mapping[str, Any], present: Bools, index: pd.Index) -> pd.DataFrame:
-    """Columns for some genes as a table of all. Absent genes get NaN, False or 0."""
-    if present.all():
-        return pd.DataFrame(dict(columns), index=index, copy=False)
-    position = np.where(present, np.cumsum(present) - 1, -1)
-    spread = {}
-    for name, values in columns.items():
-        blank = {"b": False, "i": 0, "u": 0}.get(values.dtype.kind, np.nan)
-        spread[name] = pd.api.extensions.take(values, position, allow_fill=True, fill_value=blank)
-    return pd.DataFrame(spread, index=index, copy=False)
+def spread_table(columns: Mapping[str, Any], present: Bools, index: pd.Index, **whole: Any) -> pd.DataFrame:
+    """Columns for some genes as a table of all, then any that are `whole`. Absent genes get NaN, False or 0."""
+    spread = dict(columns)
+    if not present.all():
+        position = np.where(present, np.cumsum(present) - 1, -1)
+        for name, values in columns.items():
+            blank = {"b": False, "i": 0, "u": 0}.get(values.dtype.kind, np.nan)
+            spread[name] = pd.api.extensions.take(values, position, allow_fill=True, fill_value=blank)
+    return pd.DataFrame(spread | whole, index=index, copy=False)
 
 
 def switch_codes(genes: GeneBlocks, screen: Screen, mask: Bools, layout: Layout) -> Ints:
@@ -58,4 +57,4 @@ def outcome_table(
         "n_obs": screen.n_obs,
         "status": pd.Categorical.from_codes(status, STATUS_LABELS),
     }
-    return pd.concat([spread_table(columns, good, index), pd.DataFrame(marks, index=index)], axis=1)
+    return spread_table(columns, good, index, **marks)

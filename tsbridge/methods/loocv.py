@@ -90,7 +90,8 @@ def loocv(
         nulls = _draw_pools(genes, layout, nuisance, [_steady(pool, changing) for pool in pools], size, rng)
         shown = shown if len(shown) else nulls[0]
         for pool, null in zip(pools, nulls, strict=True):
-            exceeded[pool] += len(null) - np.searchsorted(null, scores.score[pool] - _TIE)
+            below = genes.select(pool).map_summaries(null.searchsorted, PerGene(scores.score[pool] - _TIE))
+            exceeded[pool] += len(null) - below
             drawn[pool] += len(null)
         n_unbeaten = int(np.sum(exceeded[scored] == 0))
         wanted = min(len(scored) / max(n_unbeaten, 1) / resolve, MAX_DRAWS) if n_draws is None else 0
@@ -210,10 +211,13 @@ def _flips(values: Floats, layout: Layout, chunks: list[Ints], seeds: Ints) -> I
     levels = np.where(present, levels - np.nanmean(levels, axis=0), 0)
     place = np.argsort(np.argsort(np.bincount(series, np.nansum(centred**2, axis=1))))
     for genes in chunks:
-        signs = (1.0 - 2 * rng.integers(2, size=(len(place), len(genes)), dtype=bool))[place] * present[:, genes]
-        flipped, mirror = signs * levels[:, genes], present[:, genes] + np.copysign(1, signs.sum(axis=0)) * signs
+        seen, level, drawn = (own.take(genes, axis=1) for own in (present, levels, centred))
+        signs = (1.0 - 2 * rng.integers(2, size=(len(place), len(genes)), dtype=bool))[place] * seen
+        flipped, mirror = signs * level, seen + np.copysign(1, signs.sum(axis=0)) * signs
         flipped -= mirror * (2 * flipped.sum(axis=0) / squares(mirror.T))
-        yield flipped[series] + signs[series] * centred[:, genes]
+        drawn *= signs.take(series, axis=0)
+        drawn += flipped.take(series, axis=0)
+        yield drawn
 
 
 def _shuffles(values: Floats, layout: Layout, chunks: list[Ints], seeds: Ints) -> Iterator[Floats]:

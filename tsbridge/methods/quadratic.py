@@ -13,7 +13,7 @@ from typing import Any, Self
 import numpy as np
 
 from tsbridge import lmm
-from tsbridge._blocks import GeneBlocks, PerGene
+from tsbridge._blocks import GeneBlocks, PerGene, concatenate, take
 from tsbridge._types import Bools, Floats, Ints
 from tsbridge.inference.moderation import Variances
 from tsbridge.inference.pooled_fit import Hypothesis, PooledFit, Question, Test, answer, around
@@ -29,6 +29,8 @@ PATTERNS = ("FLAT", "LU", "LD", "QC", "QV", "QLCU", "QLCD", "QLVU", "QLVD")
 OTHER = len(PATTERNS)
 DESCRIBES = 2 / 3
 """A curve that lacks fit still describes a gene if it accounts for this share of the change over time."""
+_MIXED_VALUES_PER_BLOCK = 1_000_000
+"""Each block sets its mixed model up again."""
 
 
 @dataclass(frozen=True)
@@ -142,7 +144,12 @@ def step_down(
     is_line = significant & (tests.quadratic > alpha1)
     contrasts = [parabola.coefficients(n_terms) for n_terms in (2, 1)]
     if tests.variance is None or tests.df is None:
-        curves = genes.map(_fit_mixed, parabola.model, contrasts, PerGene(is_line), label="coefficients")
+        size = max(_MIXED_VALUES_PER_BLOCK // parabola.model.n_samples, 50)
+        parts = [
+            genes.select(own).map(_fit_mixed, parabola.model, rows, label="coefficients", block_size=size)
+            for rows, own in zip(contrasts, (~is_line, is_line), strict=True)
+        ]
+        curves = take(concatenate(parts), np.argsort(np.argsort(is_line, kind="stable"), kind="stable"))
     else:
         variance, df = (np.where(is_line, both[:, 1], both[:, 0]) for both in (tests.variance, tests.df))
         curves = map_fits(
@@ -200,21 +207,16 @@ def _fit_independent(fit: LinearFit, contrasts: list[Floats], is_line: Bools) ->
     return curves
 
 
-def _fit_mixed(
-    values: Floats, weights: Floats | None, model: LinearModel, contrasts: list[Floats], is_line: Bools
-) -> QuadraticCurves:
-    """By REML, with a random intercept."""
-    curves, line = _blank(len(is_line)), model.span("line").start
-    for rows, own in zip(contrasts, (~is_line, is_line), strict=True):
-        if not own.any():
-            continue
-        size, columns = len(rows), model.basis[: rows.shape[1]].T
-        own_weights = None if weights is None else weights[:, own]
-        fit = lmm.fit(values[:, own], columns, model.intercepts[0], weights=own_weights, n_jobs=1)
-        curves.coefficients[own, :size] = fit.beta @ rows.T
-        curves.covariance[own, : size - 1, : size - 1] = rows[1:] @ fit.cov @ rows[1:].T
-        curves.df[own] = fit.df.min(axis=1)
-        terms, cov = fit.beta[:, line:, None], np.nan_to_num(fit.cov[:, line:, line:]) + 1e-200 * np.eye(size - 2)
-        wald = (terms.mT @ np.linalg.solve(cov, terms))[:, 0, 0]
-        curves.r2[own] = wald / (wald + np.count_nonzero(~np.isnan(values[:, own]), axis=0) - rows.shape[1])
-    return curves
+def _fit_mixed(values: Floats, weights: Floats | None, model: LinearModel, rows: Floats) -> QuadraticCurves:
+    """By REML, with a random intercept. `rows` are the coefficients of the parabola, or of the line."""
+    curves, line, size = _blank(values.shape[1]), model.span("line").start, len(rows)
+    if not values.size:
+        return curves
+    fit = lmm.fit(values, model.basis[: rows.shape[1]].T, model.intercepts[0], weights=weights, n_jobs=1)
+    curves.coefficients[:, :size] = fit.beta @ rows.T
+    covariance = fit.cov.reshape(len(fit.cov), -1) @ np.kron(rows[1:], rows[1:]).T
+    curves.covariance[:, : size - 1, : size - 1] = covariance.reshape(-1, size - 1, size - 1)
+    terms, cov = fit.beta[:, line:, None], np.nan_to_num(fit.cov[:, line:, line:]) + 1e-200 * np.eye(size - 2)
+    wald = (terms * np.linalg.solve(cov, terms)).sum(axis=(1, 2))
+    r2 = wald / (wald + np.count_nonzero(~np.isnan(values), axis=0) - rows.shape[1])
+    return replace(curves, r2=r2, df=fit.df.min(axis=1))
