@@ -1,10 +1,9 @@
 """Sums and small triangular systems, in lanes."""
 
+import math
 from collections.abc import Iterable
 
-import numpy as np
-
-from .vectors import LaneArray, Lanes, log, span, sqrt, variables, when, where
+from .vectors import LaneArray, Lanes, frexp, log, span, sqrt, variables, where
 
 
 def add_up(terms: Iterable[Lanes], start: Lanes = -0.0) -> Lanes:
@@ -16,15 +15,12 @@ def add_up(terms: Iterable[Lanes], start: Lanes = -0.0) -> Lanes:
 
 
 def log_product(factors: Iterable[Lanes]) -> Lanes:
-    """With as few logarithms as keep the product in range."""
-    running = variables(logged=0.0, product=1.0)
+    """With one logarithm. The product's exponent is kept apart, so that it cannot overflow."""
+    running = variables(product=1.0, exponent=0.0)
     for factor in factors:
-        running.product = running.product * factor
-        extreme = (running.product > 1e100) | (running.product < 1e-100)
-        for _ in when(extreme):
-            running.logged += where(extreme, log(running.product), 0.0)
-            running.product = where(extreme, 1.0, running.product)
-    return running.logged + log(running.product)
+        running.product, exponent = frexp(running.product * factor)
+        running.exponent += exponent
+    return log(running.product) + math.log(2) * running.exponent
 
 
 def larger(one: Lanes, other: Lanes) -> Lanes:
@@ -36,15 +32,14 @@ def smaller(one: Lanes, other: Lanes) -> Lanes:
 
 
 def cholesky(matrix: LaneArray, count: int) -> Lanes:
-    """Eliminate `count` columns of a lower triangle in place, and return the product of their pivots.
+    """Eliminate `count` columns of a lower triangle in place, leaving the reciprocals of the factor's diagonal.
 
-    The diagonal gets the reciprocals of the factor's. The product is NaN unless every pivot is positive.
+    Return their product. From a negative pivot on, all is NaN.
     """
     running = variables(product=1.0)
     for k in span(count):
-        pivot = where(matrix[k, k] > 0.0, matrix[k, k], np.nan)
-        running.product = running.product * pivot
-        matrix[k, k] = scale = 1.0 / sqrt(pivot)
+        matrix[k, k] = scale = 1.0 / sqrt(matrix[k, k])
+        running.product *= scale
         for i in span(k + 1, matrix.shape[0]):
             matrix[i, k] = entry = matrix[i, k] * scale
             for j in span(k + 1, i + 1):

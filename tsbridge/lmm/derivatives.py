@@ -6,9 +6,11 @@ whichever direction of the covariance vanishes. Rotating the factor changes noth
 
 from collections.abc import Iterator
 
+import numpy as np
+
 from .algebra import add_up, cholesky, forward_solve
 from .problem import Problem
-from .vectors import Fixed, LaneArray, Lanes, span, variables, where
+from .vectors import Fixed, LaneArray, Lanes, span, sqrt, variables, where
 
 LEAST_DAMPING = 1e-9
 MOST_DAMPING = 1e9
@@ -77,9 +79,18 @@ class Slopes:
                 for a, b, x in each_pair(r):
                     damped[k * r + a, k * r + b] += state.damping * self.metric[x] + where(a == b, ridge, 0.0)
             cholesky(damped, r * r)
-            state.failed = live & ~(damped[last, last] > 0.0) & (state.damping < MOST_DAMPING)
+            state.failed = live & ~(damped[last, last] < np.inf) & (state.damping < MOST_DAMPING)
             state.damping *= where(state.failed, where(state.damping < 1e-4, 100.0, 3.0), 1.0)
         return state.damping
+
+    def step_length(self, step: LaneArray) -> Lanes:
+        """In standard deviations of a typical group's estimates."""
+        r = self.r
+        terms = (
+            where(a == b, 1.0, 2.0) * self.metric[x] * add_up(step[k * r + a] * step[k * r + b] for k in span(r))
+            for a, b, x in each_pair(r)
+        )
+        return sqrt(add_up(terms) / self.n_groups)
 
     def squared_length(self, vector: LaneArray) -> Lanes:
         """v' H^-1 v for the factored Hessian. `vector` is left half solved."""

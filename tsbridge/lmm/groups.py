@@ -43,8 +43,13 @@ class GroupedLikelihood(Likelihood):
         """The remainder's cross-products, and M or its Cholesky factor."""
         self.change = LaneArray(n_pairs, d, d)
         """D for each entry of the covariance."""
-        self.loading, self.covariance, self.scores = LaneArray(r, r), LaneArray(r, r), LaneArray(d, r)
-        self.terms, self.products = LaneArray(2, n_pairs), LaneArray(n_pairs, n_pairs)
+        self.scores, self.terms = LaneArray(d * r, self.n_groups), LaneArray(2 * n_pairs, self.n_groups)
+        """For each group: U, and the entries of 2N - K and then those of K."""
+        self.loading, self.covariance, self.products = (
+            LaneArray(r, r),
+            LaneArray(r, r),
+            LaneArray(n_pairs, n_pairs),
+        )
         self.beta, self.effects, self.power = LaneArray(d), LaneArray(self.n_fixed), LaneArray(d)
 
     def load(self, batch: Batch) -> None:
@@ -124,7 +129,7 @@ class GroupedLikelihood(Likelihood):
             self.r,
         )
 
-        def determinants() -> Iterator[Lanes]:
+        def inverse_roots() -> Iterator[Lanes]:
             for group in span(self.n_groups):
                 for a in span(r):
                     for k in span(r):
@@ -141,7 +146,7 @@ class GroupedLikelihood(Likelihood):
                             add_up(earlier, reduced[column, group * r + a]) * covariance[a, a]
                         )
 
-        logged = log_product(determinants())
+        logged = -2.0 * log_product(inverse_roots())
         for i in span(self.n_fixed + 1):
             for j in span(i + 1):
                 self.cross[i, j] = self.within[i, j] + _dot(whitened, r + i, r + j)
@@ -162,62 +167,48 @@ class GroupedLikelihood(Likelihood):
         return self._profile(factor, 0)[0]
 
     def differentiate(self, slopes: Slopes) -> None:
-        products, change, power, d = self.products, self.change, self.power, self.n_fixed + 1
-        for x in span(products.shape[0]):
-            slopes.metric[x] = slopes.first[x] = 0.0
-            for y in span(products.shape[0]):
-                products[x, y] = 0.0
-            for i in span(d):
-                for j in span(i + 1):
-                    change[x, i, j] = 0.0
+        scores, terms, products, change, power = self.scores, self.terms, self.products, self.change, self.power
+        r, n_pairs, d = self.r, products.shape[0], self.n_fixed + 1
         for group in span(self.n_groups):
-            self._add_group(group, slopes)
-        for a, b, x in each_pair(self.r):
+            self._score_group(group)
+        for a, b, x in each_pair(r):
+            for i in span(self.first_row, d):
+                for j in span(i + 1):
+                    one = _dot(scores, i * r + a, j * r + b)
+                    change[x, i, j] = one + (one if a is b else _dot(scores, i * r + b, j * r + a))
+            slopes.metric[x] = metric = add_up(terms[n_pairs + x, group] for group in span(self.n_groups))
+            slopes.first[x] = add_up((-0.5 * power[i] * change[x, i, i] for i in span(self.first_row, d)), metric)
+            for y in span(n_pairs):
+                products[x, y] = _dot(terms, x, n_pairs + y)
+        for a, b, x in each_pair(r):
             for c, e, y in each_pair(a + 1):
                 ac, ae, bc, be = pair(a, c), pair(a, e), pair(b, c), pair(b, e)
-                running = variables(
-                    total=products[ae, bc] + products[ac, be] + products[be, ac] + products[bc, ae]
+                traces = products[ae, bc] + products[ac, be] + products[be, ac] + products[bc, ae]
+                shared = (
+                    where(j < i, 2.0, 1.0) * power[i] * change[x, i, j] * change[y, i, j]
+                    for i in span(self.first_row, d)
+                    for j in span(i + 1)
                 )
-                for i in span(self.first_row, d):
-                    row = add_up(
-                        (change[x, i, j] * change[y, i, j] for j in span(i)),
-                        0.5 * change[x, i, i] * change[y, i, i],
-                    )
-                    running.total -= 2.0 * power[i] * row
-                slopes.second[x, y] = slopes.second[y, x] = running.total
+                slopes.second[x, y] = slopes.second[y, x] = traces - add_up(shared)
 
-    def _add_group(self, group: int, slopes: Slopes) -> None:
-        whitened, cross, scores, terms, r, d = (
-            self.whitened,
-            self.cross,
-            self.scores,
-            self.terms,
-            self.r,
-            self.n_fixed + 1,
-        )
+    def _score_group(self, group: int) -> None:
+        whitened, cross, scores, terms = self.whitened, self.cross, self.scores, self.terms
+        r, d = self.r, self.n_fixed + 1
 
         def product(left: int, right: int) -> Lanes:
             return add_up(whitened[left, group * r + k] * whitened[right, group * r + k] for k in span(r))
 
         for i in span(d):
             for a in span(r):
-                scores[i, a] = (
-                    add_up((-cross[i, j] * scores[j, a] for j in span(i)), product(a, r + i)) * cross[i, i]
-                )
+                earlier = (-cross[i, j] * scores[j * r + a, group] for j in span(i))
+                scores[i * r + a, group] = add_up(earlier, product(a, r + i)) * cross[i, i]
         for a, b, x in each_pair(r):
-            running = variables(explained=0.0)
-            for i in span(self.first_row, d):
-                of_a, of_b = scores[i, a], scores[i, b]
-                running.explained += self.power[i] * of_a * of_b
-                for j in span(i + 1):
-                    self.change[x, i, j] += of_a * scores[j, b] + of_b * scores[j, a]
-            precision = product(a, b)
-            slopes.metric[x] += precision
-            slopes.first[x] += precision - running.explained
-            terms[0, x], terms[1, x] = 2.0 * running.explained - precision, precision
-        for x in span(terms.shape[1]):
-            for y in span(terms.shape[1]):
-                self.products[x, y] += terms[0, x] * terms[1, y]
+            parts = (
+                self.power[i] * scores[i * r + a, group] * scores[i * r + b, group]
+                for i in span(self.first_row, d)
+            )
+            terms[self.products.shape[0] + x, group] = precision = product(a, b)
+            terms[x, group] = 2.0 * add_up(parts) - precision
 
     def solve(self) -> None:
         """The least-squares fit that `load` took off y goes back in."""

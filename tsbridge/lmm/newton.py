@@ -2,12 +2,13 @@
 
 import itertools
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
 from tsbridge._types import Floats
 
-from .algebra import add_up, back_solve, larger
+from .algebra import add_up, back_solve, larger, smaller
 from .derivatives import LEAST_DAMPING, MOST_DAMPING, Slopes
 from .fits import Batches, Optimum
 from .likelihood import RIVAL_DIP, Likelihood, scan_ratios, scan_spacing
@@ -17,6 +18,10 @@ from .vectors import Fixed, LaneArray, Lanes, log, span, sqrt, variables, when, 
 MAX_STEPS = 200
 TOLERANCE = 1e-8
 """The fall in deviance, as the next step predicts it, below which that step is the last."""
+NEARLY_THERE = 0.01
+"""Below this, a step's predicted fall tells which optimum a climb will reach."""
+LONGEST_FIRST_STEP = 0.6
+"""The first two steps often overshoot. A fit with several rays lets them, since that finds other optima."""
 FEW_GROUPS = 16
 FEW_SPARE_VALUES = 20
 
@@ -45,6 +50,8 @@ class Newton:
         self.likelihood, self.slopes, self.r = likelihood, Slopes(problem), Fixed(problem.n_random)
         (self.rays, self.below), self.ratios = problem.remember(starting_rays), scan_ratios(self.r)
         self.ray, self.factor, self.trial, self.step, self.best = (LaneArray(self.r, self.r) for _ in range(5))
+        self.starts = LaneArray(2 * len(self.rays))
+        """Two multiples of each ray, or NaN."""
 
     def maximise(self, batches: Batches, found: Optimum) -> None:
         likelihood, best, r = self.likelihood, self.best, self.r
@@ -54,68 +61,48 @@ class Newton:
                 best[a, k] = 0.0
             # No variance at all is always a stationary point, and stands unless a climb beats it.
             at_zero = likelihood.scanned(best, 0)[0]
-            state = variables(deviance=at_zero, converged=at_zero < np.inf)
-            for ray in span(self.rays.shape[0] if r else 0):
-                needed = likelihood.count < self.below[ray]
-                for _ in when(needed):
-                    for a, k in self._entries():
-                        self.ray[a, k] = self.rays[ray, a, k]
-                    self._follow_ray(at_zero, needed, state)
+            record = variables(deviance=at_zero, converged=at_zero < np.inf)
+            if r:
+                for ray in span(self.rays.shape[0]):
+                    self.starts[2 * ray] = self.starts[2 * ray + 1] = np.nan
+                    for _ in when(needed := likelihood.count < self.below[ray]):
+                        self._scan(ray, at_zero, needed)
+                self._climb(at_zero, record)
             df = likelihood.df
-            found.loglik[batch.fit] = -0.5 * (
-                state.deviance + likelihood.constant + df * (1.0 + log(2 * np.pi / df))
-            )
-            found.converged[batch.fit] = state.converged
+            deviance = record.deviance + likelihood.constant + df * (1.0 + log(2 * np.pi / df))
+            found.loglik[batch.fit], found.converged[batch.fit] = -0.5 * deviance, record.converged
             for a, b in self._entries():
                 found.relative_cov[batch.fit, a, b] = add_up(best[a, k] * best[b, k] for k in span(r))
 
     def _entries(self) -> Iterator[tuple[int, int]]:
         return ((a, k) for a in span(self.r) for k in span(self.r))
 
-    def _place(self, multiple: Lanes) -> None:
-        for a, k in self._entries():
-            self.factor[a, k] = multiple * self.ray[a, k]
-
-    def _follow_ray(self, at_zero: Lanes, needed: Lanes, state: Lanes) -> None:
-        """Climb from its lowest dips, and keep in `best` and `state` any optimum that beats theirs."""
-        first, second = self._scan(at_zero)
-        start = variables(multiple=first)
-        for _ in span(2, while_any=lambda: needed & (start.multiple > 0.0)):
-            self._place(start.multiple)
-            reached, settled = self._climb(needed & (start.multiple > 0.0))
-            better = reached < state.deviance - 1e-9
-            state.converged &= ~(reached < state.deviance - 1e-6)
-            state.converged |= (reached < state.deviance + 1e-6) & settled
-            state.deviance = where(better, reached, state.deviance)
-            for a, k in self._entries():
-                self.best[a, k] = where(better, self.factor[a, k], self.best[a, k])
-            start.multiple = second
-
-    def _scan(self, at_zero: Lanes) -> tuple[Lanes, Lanes]:
-        """The multiples of the ray at its two lowest dips; the second is NaN if it cannot matter.
+    def _scan(self, ray: int, at_zero: Lanes, needed: Lanes) -> None:
+        """Put the ray's lowest dip among the starts, and its next if that could matter.
 
         The residual sum of squares only falls along the ray, so a first look at the far end bounds all further
         levels and ends the scan early. A likelihood that still rises there may have no bound, and is followed only
         for want of a dip.
         """
-        ratios, last_level, spacing = self.ratios, self.ratios.shape[0] - 1, scan_spacing(self.r)
+        ratios, last_level = self.ratios, self.ratios.shape[0] - 1
+        for a, k in self._entries():
+            self.ray[a, k] = self.rays[ray, a, k]
         unit = self.likelihood.ray_unit(self.ray)
         dips = variables(best=np.inf, second=np.inf, best_ratio=ratios[last_level], second_ratio=np.nan)
-        scan = variables(floor=0.0, earlier=np.inf, last=at_zero, live=unit > 0.0)
+        scan = variables(floor=0.0, earlier=np.inf, last=at_zero, live=needed)
         for turn in span(last_level + 1, while_any=lambda: scan.live):
             level = where(turn > 0, turn, last_level)
-            self._place(unit * sqrt(ratios[level]))
-            now, rising = self.likelihood.scanned(self.factor, level)
+            for a, k in self._entries():
+                self.trial[a, k] = unit * sqrt(ratios[level]) * self.ray[a, k]
+            now, rising = self.likelihood.scanned(self.trial, level)
             scan.floor = where(turn > 0, scan.floor, now - rising)
             for _ in when(turn > 0):
                 earlier, last = scan.earlier, scan.last
                 dip = scan.live & (last < earlier) & (last < now + 1e-9)
-                # The bottom of the parabola. Newton steps cannot leave a zero factor, so they start inside.
-                shift = (
-                    where(turn > 1, 0.5 * (earlier - now) / (earlier - last + larger(now - last, 0.0)), 0.2)
-                    * spacing
-                )
-                shift = shift if self.r == 1 else where(turn > 1, 0.0, shift)
+                # With one variance the optimum is on the ray, near the bottom of the parabola.
+                bottom = 0.5 * (earlier - now) / (earlier - last + larger(now - last, 0.0)) if self.r == 1 else 0.0
+                # Newton steps cannot leave a zero factor, so a dip at zero starts a little inside.
+                shift = where(turn > 1, bottom, 0.2) * scan_spacing(self.r)
                 ratio = (1.0 + ratios[level - 1]) * (2.0 + shift) / (2.0 - shift) - 1.0
                 wins, follows = dip & (last < dips.best - 1e-9), dip & (last < dips.second)
                 dips.second_ratio = where(wins, dips.best_ratio, where(follows, ratio, dips.second_ratio))
@@ -123,34 +110,75 @@ class Newton:
                 dips.best_ratio, dips.best = where(wins, ratio, dips.best_ratio), where(wins, last, dips.best)
                 scan.live &= (scan.floor + rising < dips.best) | (now < last)
                 scan.earlier, scan.last = last, now
-        second = where(dips.second < dips.best + RIVAL_DIP, dips.second_ratio, np.nan)
-        return unit * sqrt(dips.best_ratio), unit * sqrt(second)
+        self.starts[2 * ray] = where(needed, unit * sqrt(dips.best_ratio), np.nan)
+        self.starts[2 * ray + 1] = where(
+            dips.second < dips.best + RIVAL_DIP, unit * sqrt(dips.second_ratio), np.nan
+        )
 
-    def _climb(self, live: Lanes) -> tuple[Lanes, Lanes]:
-        """Take `factor` to the nearest optimum. Return the deviance, and whether it has converged."""
+    def _climb(self, at_zero: Lanes, record: Any) -> None:
+        """Go from each start to the nearest optimum, and keep the highest in `best` and `record`.
+
+        A lane takes up its next start as soon as it is free, so that a slow climb holds up no other.
+        """
+        n_starts = self.starts.shape[0]
+        waiting = add_up(where(self.starts[start] > 0.0, 1.0, 0.0) for start in span(n_starts))
+        climb = variables(waiting=waiting, live=False, lowest=np.inf, damping=0.0, n_steps=0.0)
+        for turn in span(MAX_STEPS * n_starts, while_any=lambda: climb.live | (climb.waiting > 0.0)):
+            for start in span(n_starts, while_any=lambda: ~climb.live & (climb.waiting > 0.0)):
+                self._take_up(start, climb)
+            gain = self._step(climb, where((turn < 2) & (waiting < 3.0), LONGEST_FIRST_STEP, np.inf))
+            settled = gain < TOLERANCE
+            # One that is bound for the best optimum so far need not finish.
+            repeats = (gain < NEARLY_THERE) & (abs(climb.lowest - gain - record.deviance) < 0.2 * gain)
+            repeats &= record.converged & (record.deviance < at_zero)
+            can_go_on = (climb.lowest < np.inf) & (climb.damping < MOST_DAMPING) & (climb.n_steps < MAX_STEPS)
+            ends = climb.live & (settled | repeats | ~can_go_on)
+            climb.live &= ~ends
+            for _ in when(ends):
+                self._compare(where(ends, climb.lowest - where(settled, gain, 0.0), np.inf), settled, record)
+
+    def _take_up(self, start: int, climb: Any) -> None:
+        free = ~climb.live & (self.starts[start] > 0.0)
+        for _ in when(free):
+            for a, k in self._entries():
+                self.factor[a, k] = where(
+                    free, self.starts[start] * self.rays[start // 2, a, k], self.factor[a, k]
+                )
+                self.step[a, k] = where(free, 0.0, self.step[a, k])
+            self.starts[start] = where(free, np.nan, self.starts[start])
+            climb.live, climb.waiting = climb.live | free, climb.waiting - where(free, 1.0, 0.0)
+            climb.lowest, climb.damping = where(free, np.inf, climb.lowest), where(free, 0.0, climb.damping)
+            climb.n_steps = where(free, 0.0, climb.n_steps)
+
+    def _step(self, climb: Any, longest: Lanes) -> Lanes:
+        """Try `step`, and find the next. Return the fall in deviance that is left, or infinity if unknown."""
         factor, trial, step, slopes, r = self.factor, self.trial, self.step, self.slopes, self.r
-        state = variables(lowest=np.inf, damping=10 * LEAST_DAMPING, converged=False, live=live)
         for a, k in self._entries():
-            step[a, k] = 0.0
-        for _ in span(MAX_STEPS, while_any=lambda: state.live):
-            for a, k in self._entries():
-                trial[a, k] = factor[a, k] - step[a, k]
-            now = self.likelihood.deviance(trial)
-            accepted = state.live & (now < state.lowest + 1e-11)
-            self.likelihood.differentiate(slopes)
-            slopes.by_factor(trial)
-            asked = where(accepted, larger(0.1 * state.damping, LEAST_DAMPING), state.damping)
-            damping = slopes.factor_hessian(asked, accepted)
-            gain = slopes.squared_length(slopes.gradient)
-            back_solve(slopes.damped, slopes.gradient, r * r)
-            at_saddle = (damping > asked) & (damping > 1e-4)
-            done = accepted & (gain < 2 * TOLERANCE) & ~at_saddle
-            # A step that went uphill is cut back, and the next ones are damped.
-            for a, k in self._entries():
-                step[a, k] = where(accepted, slopes.gradient[k * r + a], 0.3 * step[a, k])
-                factor[a, k] = where(accepted, trial[a, k], factor[a, k]) - where(done, step[a, k], 0.0)
-            state.damping = where(accepted, damping, where(damping < 0.1, 0.3, 3.0 * damping))
-            state.lowest = where(accepted, now, state.lowest) - where(done, 0.5 * gain, 0.0)
-            state.converged |= done
-            state.live &= ~done & (state.lowest < np.inf) & (state.damping < MOST_DAMPING)
-        return state.lowest, state.converged
+            trial[a, k] = factor[a, k] - step[a, k]
+        now = self.likelihood.deviance(trial)
+        accepted = climb.live & (now < climb.lowest + 1e-11)
+        self.likelihood.differentiate(slopes)
+        slopes.by_factor(trial)
+        asked = where(accepted, larger(0.1 * climb.damping, LEAST_DAMPING), climb.damping)
+        damping = slopes.factor_hessian(asked, accepted)
+        gain = 0.5 * slopes.squared_length(slopes.gradient)
+        back_solve(slopes.damped, slopes.gradient, r * r)
+        share = smaller(longest / slopes.step_length(slopes.gradient), 1.0)
+        # A step that went uphill is cut back, and the next ones are damped.
+        for a, k in self._entries():
+            step[a, k] = where(accepted, share * slopes.gradient[k * r + a], 0.3 * step[a, k])
+            factor[a, k] = where(accepted, trial[a, k], factor[a, k])
+        climb.damping = where(accepted, damping, where(damping < 0.1, 0.3, 3.0 * damping))
+        climb.lowest, climb.n_steps = where(accepted, now, climb.lowest), climb.n_steps + 1.0
+        at_saddle = (damping > asked) & (damping > 1e-4)
+        return where(accepted & ~at_saddle, gain, np.inf)
+
+    def _compare(self, reached: Lanes, settled: Lanes, record: Any) -> None:
+        better = reached < record.deviance - 1e-9
+        record.converged &= ~(reached < record.deviance - 1e-6)
+        record.converged |= (reached < record.deviance + 1e-6) & settled
+        record.deviance = where(better, reached, record.deviance)
+        for a, k in self._entries():
+            self.best[a, k] = where(
+                better, self.factor[a, k] - where(settled, self.step[a, k], 0.0), self.best[a, k]
+            )

@@ -30,7 +30,8 @@ class LaneArray:
     """Working memory, zeros at first."""
 
     def __init__(self, *shape: int) -> None:
-        self.shape, self._cells = shape, dict[Any, Lanes]()
+        self.shape = shape
+        self._cells: dict[Any, Lanes] = {}
 
     def __getitem__(self, index: Any) -> Lanes:
         return np.copy(self._cells.get(index, 0.0))[()]
@@ -99,3 +100,8 @@ def sqrt(value: Lanes) -> Lanes:
 
 def log(value: Lanes) -> Lanes:
     return (RECORDER.get() or np).log(value)
+
+
+def frexp(value: Lanes) -> tuple[Lanes, Lanes]:
+    """A positive number as m x 2^e, with m near 1."""
+    return (RECORDER.get() or np).frexp(value)

@@ -25,45 +25,47 @@ _WANTED: dict[str, tuple[Callable[..., None], tuple[Any, ...]]] = {}
 
 
 def run_compiled(routine: Callable[..., None], arguments: tuple[Any, ...]) -> None:
-    header: list[int] = []
-    memory: list[np.ndarray] = []
-    layout = tuple(_describe(argument, header, memory) for argument in arguments)
-    numbers = np.array(header, dtype=np.int64)
-    _kernel(routine, layout)(numbers.ctypes.data)
+    header = [0]
+    layout = tuple([_describe(argument, header) for argument in arguments])
+    # The working memory starts on a line of the cache, and the header follows it.
+    memory = np.zeros(header[0] * WIDTH + len(header) + 8, dtype=np.int64)
+    header[0] = memory.ctypes.data + 63 & -64
+    memory[-len(header) :] = header
+    _kernel(routine, layout)(memory[-len(header) :].ctypes.data)
 
 
-def _describe(argument: Any, header: list[int], memory: list[np.ndarray]) -> Any:
-    """What the code depends on. All else is added to `header`, and working memory to `memory`."""
-    if isinstance(argument, Fixed):
+def _describe(argument: Any, header: list[int]) -> Any:
+    """What the code depends on. All else is added to `header`, whose first entry counts the working memory."""
+    kind = type(argument)
+    if kind is Fixed:
         return int(argument)
-    if isinstance(argument, int):
+    if kind is int:
         header.append(argument)
         return None
+    if kind is LaneArray:
+        header.append(header[0])
+        header[0] += math.prod(argument.shape)
+        return kind, *[_describe(length, header) for length in argument.shape]
     if isinstance(argument, np.ndarray):
         header += argument.ctypes.data, *argument.shape, *argument.strides
-        return np.ndarray, argument.dtype.str, argument.ndim
-    if isinstance(argument, LaneArray):
-        memory.append(np.zeros((math.prod(argument.shape) + 1) * WIDTH))
-        header.append(memory[-1].ctypes.data + 63 & -64)  # aligned with the cache's lines
-        return LaneArray, *[_describe(length, header, memory) for length in argument.shape]
-    return type(argument), *[(name, _describe(part, header, memory)) for name, part in vars(argument).items()]
+        return np.ndarray, argument.dtype, argument.ndim
+    return kind, *[(name, _describe(part, header)) for name, part in vars(argument).items()]
 
 
-def _stand_in(layout: Any, header: Iterator[Number]) -> Any:
+def _stand_in(layout: Any, header: Iterator[Number], memory: Number) -> Any:
     """The reverse of `_describe`."""
     if not isinstance(layout, tuple):
         return next(header) if layout is None else layout
     kind, *parts = layout
     if kind is np.ndarray:
         address, *sizes = itertools.islice(header, 1 + 2 * parts[1])
-        return Array(address, _ENTRIES[parts[0]], tuple(sizes[: parts[1]]), sizes[parts[1] :])
+        return Array(address, _ENTRIES[parts[0].str], tuple(sizes[: parts[1]]), sizes[parts[1] :])
     if kind is LaneArray:
-        address, shape = next(header), tuple(_stand_in(length, header) for length in parts)
-        return Array(
-            address, NUMBERS, shape, [math.prod(shape[axis + 1 :]) * 8 * WIDTH for axis in range(len(shape))]
-        )
+        offset, *shape = next(header), *[_stand_in(length, header, memory) for length in parts]
+        strides = [math.prod(shape[axis + 1 :]) * 8 * WIDTH for axis in range(len(shape))]
+        return Array(memory + offset * 8 * WIDTH, NUMBERS, tuple(shape), strides)
     made = object.__new__(kind)
-    vars(made).update((name, _stand_in(part, header)) for name, part in parts)
+    vars(made).update((name, _stand_in(part, header, memory)) for name, part in parts)
     return made
 
 
@@ -90,7 +92,8 @@ def _recorded(typing_context: Any, version: Any, header: Any) -> Any:
         try:
             numbers = Array(Number(values[1]), INTEGER, (None,), [8])
             header = map(numbers.__getitem__, itertools.count())
-            routine(*[_stand_in(part, header) for part in layout])
+            memory = next(header)
+            routine(*[_stand_in(part, header, memory) for part in layout])
         finally:
             RECORDER.reset(token)
         return context.get_dummy_value()

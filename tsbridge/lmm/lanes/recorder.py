@@ -202,20 +202,20 @@ class Recorder:
         root = self.code.module.globals.get(name) or ir.Function(self.code.module, kind, name)
         return Number(self.code.call(root, [_convert(number, FLOAT, True)]))
 
-    def log(self, number: Any) -> Number:
-        """NaN unless positive and finite. LLVM's own would call the C library once for each lane.
-
-        The bits give x = 2^e m with m near 1, and log m = 2 artanh((m - 1) / (m + 1)) is a short series.
-        """
-        code, x, bits = self.code, Number(_convert(number, FLOAT, True)), ir.VectorType(INTEGER, WIDTH)
+    def frexp(self, number: Any) -> tuple[Number, Number]:
+        """From the bits, with m between the roots of 1/2 and 2."""
+        code, x = self.code, _convert(number, FLOAT, True)
         one, root_of_half, two_to_52 = 0x3FF << 52, 0x3FE6A09E667F3BCD, 0x433 << 52
-        moved = Number(code.bitcast(x.value, bits)) + (one - root_of_half)
-        m = Number(code.bitcast(((moved & (2**52 - 1)) + root_of_half).value, NUMBERS))
-        e = Number(code.bitcast((Number(code.lshr(*_alike(moved, 52))) | two_to_52).value, NUMBERS)) - (
-            2.0**52 + 1023
-        )
+        bits = Number(code.bitcast(x, ir.VectorType(INTEGER, WIDTH))) + (one - root_of_half)
+        parts = (bits & (2**52 - 1)) + root_of_half, Number(code.lshr(*_alike(bits, 52))) | two_to_52
+        m, e = (Number(code.bitcast(part.value, NUMBERS)) for part in parts)
+        return m + 0.0 * Number(x), e - (2.0**52 + 1023)  # NaN stays NaN
+
+    def log(self, number: Any) -> Number:
+        """By the series of 2 artanh((m - 1) / (m + 1)). LLVM's own would call the C library for each lane."""
+        m, e = self.frexp(self.where(Number(_convert(number, FLOAT, True)) > 0.0, number, math.nan))
         s = (m - 1.0) / (m + 1.0)
         series, square = 0.0, s * s
         for odd in range(19, 0, -2):
             series = series * square + 2 / odd
-        return self.where((x > 0.0) & (x < math.inf), e * math.log(2) + s * series, math.nan)
+        return e * math.log(2) + s * series
