@@ -25,8 +25,8 @@ def test_weights_of_1_change_nothing(sizes, reml, seed):
     ours, general = (batched.maximise(fits, reml) for fits in (plain, weighted))
     assert ours.converged.all()
     assert_allclose(ours.loglik, general.loglik, atol=1e-7)
-    found = estimate(plain, ours.relative_cov, contrasts, reml)
+    found = estimate(plain, ours.relative_cov, contrasts, 2, reml)
     for compiled in (True, False):
-        expected = estimate(replace(weighted, compiled=compiled), ours.relative_cov, contrasts, reml)
-        for name in ("value", "cov", "df", "sigma2"):
+        expected = estimate(replace(weighted, compiled=compiled), ours.relative_cov, contrasts, 2, reml)
+        for name in ("value", "se", "cov", "df", "sigma2"):
             assert_allclose(getattr(found, name), getattr(expected, name), rtol=1e-5, atol=1e-8)

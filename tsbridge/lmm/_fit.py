@@ -121,7 +121,7 @@ def fit(
         engine,
         bool(reml),
         label="mixed models",
-        block_size=engine.block_size(1),
+        block_size=engine.block_size([problem]),
         processes=engine.processes,
     )
 
@@ -140,7 +140,7 @@ def _fit_block(
         raise TsbridgeError("Y has infinite values. Mark missing values as NaN.")
     block = Fits.of(problem, values, weights, compiled=backend.batched)
     fits = block.where(estimable(block) & (highest > lowest))
-    optimum, found = fit_models(fits, to_beta[None], reml, backend)
+    optimum, found = fit_models(fits, to_beta[None], len(to_beta), reml, backend)
     # The restricted likelihood depends on the scale of X.
     rescaling = np.linalg.slogdet(to_beta).logabsdet if reml else 0
     # Row by row, F C F' is the Kronecker square of F times C.

@@ -1,12 +1,14 @@
 """The backends. They only maximise a likelihood; the search and all inference are shared."""
 
 import importlib
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+from tsbridge._blocks import genes
 from tsbridge._errors import require_choice
 
 from .fits import Fits, Optimum
+from .problem import Problem
 
 BACKENDS = ("batched", "lme4", "statsmodels")
 
@@ -30,8 +32,14 @@ class Backend:
     batched: bool = False
     """Whether it is our own. Another fits every candidate, and runs no code of `lanes`."""
 
-    def block_size(self, fits_per_gene: int) -> int | None:
-        return None if self.fits_per_block is None else max(self.fits_per_block // fits_per_gene, 1)
+    def block_size(self, problems: Sequence[Problem]) -> int:
+        """Enough genes to fill the lanes of each candidate, and few enough that Ctrl-C is prompt."""
+        n_candidates = sum(problem.n_candidates for problem in problems)
+        if self.fits_per_block is not None:
+            return max(self.fits_per_block // n_candidates, 1)
+        if n_candidates > 1 and not problems[0].is_intercept:
+            return 128
+        return min(max(4 * genes.VALUES_PER_BLOCK // len(problems[0].groups), 50), 5000)
 
 
 def load_backend(name: str, *, weighted: bool) -> Backend:

@@ -14,7 +14,7 @@ from .groups import GroupedLikelihood
 from .likelihood import Likelihood
 from .problem import Problem
 from .spectrum import SpectralLikelihood
-from .vectors import Fixed, LaneArray, Lanes, run, span, where
+from .vectors import Fixed, LaneArray, Lanes, run, span, sqrt, where
 
 
 @dataclass(frozen=True)
@@ -23,25 +23,26 @@ class MixedEstimates:
 
     value: Floats
     """Fits x contrasts."""
+    se: Floats
     cov: Floats
+    """Among the first few."""
     df: Floats
     """Satterthwaite's, from the observed information, as in lmerTest."""
     sigma2: Floats
     singular: Bools
 
-    @property
-    def se(self) -> Floats:
-        return np.sqrt(np.diagonal(self.cov, axis1=1, axis2=2))
 
+def estimate(fits: Fits, relative_cov: Floats, contrasts: Floats, n_joint: int, reml: bool) -> MixedEstimates:
+    """Generalised least squares; NaN where `relative_cov` is.
 
-def estimate(fits: Fits, relative_cov: Floats, contrasts: Floats, reml: bool) -> MixedEstimates:
-    """Generalised least squares; NaN where `relative_cov` is. `contrasts` is candidates x contrasts x columns."""
+    `contrasts` is candidates x contrasts x fixed effects, and the first `n_joint` get their covariance.
+    """
     problem, k = fits.problem, fits.problem.terms.shape[2]
     terms = np.eye(problem.n_fixed)[problem.n_fixed - k :]
     rows = np.hstack([contrasts, np.broadcast_to(terms, (len(contrasts), *terms.shape))])
-    shapes = [(len(fits), *[rows.shape[1]] * axes) for axes in (1, 2, 1, 0)]
-    value, cov, df, sigma2 = (np.empty(shape, order="F") for shape in shapes)
-    found = MixedEstimates(value, cov, df, sigma2, np.empty(len(fits), dtype=bool))
+    value, se, df = np.empty((3, rows.shape[1], len(fits))).mT
+    cov, sigma2 = np.empty((n_joint, n_joint, len(fits))).T, np.empty(len(fits))
+    found = MixedEstimates(value, se, cov, df, sigma2, np.empty(len(fits), dtype=bool))
     for batches, likelihood in fits.by_kind(SpectralLikelihood, partial(GroupedLikelihood, all_rows=True)):
         estimator = _Estimator(problem, likelihood(fits, reml), rows)
         run(_Estimator.estimate, estimator, batches, relative_cov, found, compiled=fits.compiled)
@@ -80,10 +81,14 @@ class _Estimator:
                         row[j] -= share * rows[later, j]
                 for j in span(length):
                     rows[c, j] = row[j]
-                for e in span(c, count):
+                for e in span(c, found.cov.shape[-1]):
                     found.cov[batch.fit, c, e] = found.cov[batch.fit, e, c] = self._product(e) * sigma2
                 found.value[batch.fit, c] = add_up(row[j] * likelihood.effects[j] for j in span(length))
-                found.df[batch.fit, c] = self._satterthwaite(self._product(c))
+                variance = self._product(c)
+                found.se[batch.fit, c], found.df[batch.fit, c] = (
+                    sqrt(variance * sigma2),
+                    self._satterthwaite(variance),
+                )
 
     def _product(self, other: int) -> Lanes:
         return add_up(self.row[j] * self.rows[other, j] for j in span(self.row.shape[0]))

@@ -56,8 +56,9 @@ def choose(values: Floats, weights: Floats | None, problems: Sequence[Problem], 
     return Choice(winners, np.where(family < 0, np.nan, aic), able)
 
 
-def fit_models(fits: Fits, contrasts: Floats, reml: bool, backend: Backend) -> tuple[Optimum, MixedEstimates]:
-    """`contrasts` is candidates x contrasts x fixed effects."""
+def fit_models(
+    fits: Fits, contrasts: Floats, n_joint: int, reml: bool, backend: Backend
+) -> tuple[Optimum, MixedEstimates]:
     optimum = backend.maximise(fits, reml)
-    found = estimate(fits, optimum.relative_cov, contrasts, reml)
+    found = estimate(fits, optimum.relative_cov, contrasts, n_joint, reml)
     return replace(optimum, converged=optimum.converged & np.isfinite(found.sigma2)), found

@@ -26,9 +26,6 @@ from tsbridge.lmm.fits import Fits
 from tsbridge.lmm.problem import Problem, beside, standardise
 from tsbridge.lmm.selection import choose, fit_models
 
-SLOPE_BLOCK = 128
-"""Genes in a block when subjects have their own curves: few, so that progress shows and Ctrl-C is prompt."""
-
 
 @dataclass(frozen=True)
 class CurveFamily:
@@ -111,13 +108,12 @@ def curve_lack_of_fit(
 
 
 def fit_curves(genes: GeneBlocks, families: Sequence[CurveFamily], backend: Backend) -> GrowthCurves:
-    n_fits = sum(len(family.powers) for family in families) + 1
     return genes.map(
         _fit_block,
         families,
         backend,
         label="growth curves",
-        block_size=backend.block_size(n_fits) or (SLOPE_BLOCK if families[0].problem.n_random > 1 else None),
+        block_size=backend.block_size([family.problem for family in families]),
         processes=backend.processes,
     )
 
@@ -136,14 +132,15 @@ def _fit_block(
 
 def _fill(curves: GrowthCurves, fits: Fits, family: CurveFamily, backend: Backend) -> None:
     """Refit by REML the genes that one family won, and write their results."""
-    fit, found = fit_models(fits, family.contrasts, True, backend)
     genes, candidate, order, r = fits.gene, fits.candidate, family.powers.shape[1], family.problem.n_random
-    size, z = order + 1, found.value / found.se
+    size = order + 1
+    fit, found = fit_models(fits, family.contrasts, size, True, backend)
+    z = found.value / found.se
     curves.status[genes] = np.where(fit.converged, Status.OK, Status.NOT_CONVERGED)
     curves.powers[genes, :order] = family.powers[candidate]
     curves.coefficients[genes, :size] = found.value[:, :size]
-    curves.cov[genes, :size, :size] = found.cov[:, :size, :size]
-    curves.df[genes] = np.minimum.reduce(found.df.T[:size].copy())
+    curves.cov[genes, :size, :size] = found.cov
+    curves.df[genes] = found.df[:, :size].min(axis=1)
     curves.beta[genes, :size] = found.value[:, size : 2 * size]
     curves.pval_wald[genes] = 2 * special.ndtr(-np.minimum(np.abs(z[:, size + 1]), np.abs(z[:, size + order])))
     curves.pval_nominal[genes] = _joint_test(z[:, -order:], found.df[:, -order:])

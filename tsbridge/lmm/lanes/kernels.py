@@ -1,6 +1,5 @@
 """One Numba kernel for each routine and layout of arguments. It takes their addresses and lengths in one array."""
 
-import functools
 import itertools
 import math
 import zlib
@@ -21,6 +20,7 @@ IS_ON = not config.DISABLE_JIT  # type: ignore[attr-defined]
 # Numba's cache watches only this file, so a checksum of the routines makes an upgrade compile afresh.
 _CHECKSUM = zlib.crc32(b"".join(map(Path.read_bytes, sorted(Path(__file__).parents[1].rglob("*.py")))))
 _ENTRIES = {"<f8": FLOAT, "<i8": INTEGER, "|b1": BYTE}
+_KERNELS: dict[Any, Callable[[int], None]] = {}
 _WANTED: dict[str, tuple[Callable[..., None], tuple[Any, ...]]] = {}
 
 
@@ -31,7 +31,7 @@ def run_compiled(routine: Callable[..., None], arguments: tuple[Any, ...]) -> No
     memory = np.zeros(header[0] * WIDTH + len(header) + 8, dtype=np.int64)
     header[0] = memory.ctypes.data + 63 & -64
     memory[-len(header) :] = header
-    _kernel(routine, layout)(memory[-len(header) :].ctypes.data)
+    (_KERNELS.get((routine, layout)) or _kernel(routine, layout))(memory[-len(header) :].ctypes.data)
 
 
 def _describe(argument: Any, header: list[int]) -> Any:
@@ -69,7 +69,6 @@ def _stand_in(layout: Any, header: Iterator[Number], memory: Number) -> Any:
     return made
 
 
-@functools.cache
 def _kernel(routine: Callable[..., None], layout: tuple[Any, ...]) -> Callable[[int], None]:
     name = f"{routine.__name__}_{zlib.crc32(repr(layout).encode()):x}"
     version = f"{name} {_CHECKSUM:x}"
@@ -79,7 +78,8 @@ def _kernel(routine: Callable[..., None], layout: tuple[Any, ...]) -> Callable[[
         _recorded(version, header)  # type: ignore[call-arg]
 
     entry.__qualname__ = name  # which names its file in the cache
-    return kernel(entry)
+    # Threads that get here together share the first one's kernel.
+    return _KERNELS.setdefault((routine, layout), kernel(entry))
 
 
 @intrinsic(prefer_literal=True)
