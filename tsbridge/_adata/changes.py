@@ -15,11 +15,12 @@ from tsbridge.methods.curve_bands import LACKS_FIT
 
 from .courses import read_courses
 from .estimated_means import GroupMeans, estimate_means, has_means, load_means
-from .labels import FLAT, course_of
+from .labels import FLAT
 from .options import require_size
 from .record import read_record
 from .slots import Run, Stored, load_runs
 from .stored_means import stores_means
+from .tested_values import course_of
 
 SMALL = "small"
 """In place of the label of a gene that changes by less than `min_change`."""

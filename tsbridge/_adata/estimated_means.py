@@ -17,7 +17,7 @@ from tsbridge.methods.description import Means, describe_course
 
 from .courses import Course, read_courses
 from .expression import gene_blocks, has_trend, screen_genes, weights_layer
-from .labels import source_test
+from .result_keys import source_test
 from .slots import Run, Stored
 from .stored_means import compared_groups, stored_means, stores_means
 

@@ -6,36 +6,16 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from tsbridge._catalogue import METHODS, method_named, position
+from tsbridge._catalogue import method_named
 from tsbridge._errors import TsbridgeError, listing
 from tsbridge._types import Bools
 
-from .courses import Course, read_courses
 from .record import storable_name
-from .slots import Run, Stored, load_runs, stored_keys, var_column
+from .result_keys import source_test
+from .slots import Run, Stored, load_runs, var_column
 from .stored_means import DESCRIPTION
 
 FLAT = ("flat", "FLAT")
-
-
-def leading_key(adata: AnnData, keys: list[str] | None = None) -> str | None:
-    """The result for genes that is shown first."""
-
-    def rank(key: str) -> tuple[bool, int, int]:
-        name = adata.uns[key]["method"]
-        method = method_named(name)
-        return not method.opens, ("change", "check", "derived").index(method.role), position(name)
-
-    return min(
-        (key for key in (stored_keys(adata) if keys is None else keys) if "tables" in adata.uns[key]),
-        key=rank,
-        default=None,
-    )
-
-
-def default_key(adata: AnnData, key: str | None) -> str:
-    """With nothing stored, the name of the method to run first."""
-    return key or leading_key(adata) or next(name for name, method in METHODS.items() if method.opens)
 
 
 def with_leading_pvalues(stored: Stored, run: Run) -> Run:
@@ -152,27 +132,10 @@ def passed_and_failed(adata: AnnData, key: str, group: str | None) -> tuple[Bool
     return codes == 0, codes == 1
 
 
-def source_test(adata: AnnData, key: str) -> tuple[str, Stored]:
-    """The test behind a result. For clusters, the one that chose their genes."""
-    while "key" in (stored := load_runs(adata, key)).params:
-        key = stored.params["key"]
-    return key, stored
-
-
 def tested_genes(adata: AnnData, key: str, run: Run) -> Bools:
     """The genes that could have had a label."""
     tested = run if "status" in run.table else gene_lists(source_test(adata, key)[1], run.group)[0]
     return (tested.table["status"] == "ok").to_numpy()
-
-
-def course_of(adata: AnnData, key: str, run: Run) -> Course:
-    for course in read_courses(adata):
-        if course.group == run.group:
-            return course
-    raise TsbridgeError(
-        f"The result {key!r} does not describe one of the design's time courses. Take the key of a test that ran "
-        "on each group; mask_var= can narrow it to the genes of another result."
-    )
 
 
 def why_no_result(stored: Stored, group: str | None, gene: int) -> str:

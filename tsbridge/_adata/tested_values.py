@@ -3,11 +3,11 @@
 from anndata import AnnData
 
 from tsbridge._blocks import GeneBlocks
+from tsbridge._errors import TsbridgeError
 
-from .courses import Course, whole_study
+from .courses import Course, read_courses, whole_study
 from .design import read_design
 from .expression import get_matrix
-from .labels import course_of
 from .slots import Run, Stored
 
 
@@ -19,3 +19,13 @@ def tested_values(adata: AnnData, stored: Stored, samples: Course, n_jobs: int |
     """From the layer and with the weights that a stored test saw."""
     weights = get_matrix(adata, stored.params["weights"]) if "weights" in stored.params else None
     return samples.restrict(GeneBlocks.of(get_matrix(adata, stored.params.get("layer")), weights, n_jobs=n_jobs))
+
+
+def course_of(adata: AnnData, key: str, run: Run) -> Course:
+    for course in read_courses(adata):
+        if course.group == run.group:
+            return course
+    raise TsbridgeError(
+        f"The result {key!r} does not describe one of the design's time courses. Take the key of a test that ran "
+        "on each group; mask_var= can narrow it to the genes of another result."
+    )

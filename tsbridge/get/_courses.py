@@ -10,7 +10,8 @@ from tsbridge._adata.drawn_curves import is_drawn
 from tsbridge._adata.estimated_means import GroupMeans
 from tsbridge._adata.fitted_curves import load_curves
 from tsbridge._adata.gene_names import find_genes, gene_labels
-from tsbridge._adata.labels import default_key, source_test, why_no_result
+from tsbridge._adata.labels import why_no_result
+from tsbridge._adata.result_keys import default_key, source_test
 from tsbridge._adata.slots import Stored
 from tsbridge._adata.studies import stacking
 from tsbridge._adata.time_axis import Spacing, TimeAxis

@@ -8,16 +8,9 @@ from anndata import AnnData
 from tsbridge._adata.changes import Changes, resolve_min_change
 from tsbridge._adata.colours import DIRECTIONS
 from tsbridge._adata.gene_names import find_genes, gene_labels
-from tsbridge._adata.labels import (
-    default_key,
-    gene_lists,
-    level,
-    list_name,
-    significant,
-    source_test,
-    with_leading_pvalues,
-)
+from tsbridge._adata.labels import gene_lists, level, list_name, significant, with_leading_pvalues
 from tsbridge._adata.options import require_count
+from tsbridge._adata.result_keys import default_key, source_test
 from tsbridge._adata.result_table import result_table
 from tsbridge._adata.slots import Stored
 from tsbridge._adata.studies import stacking

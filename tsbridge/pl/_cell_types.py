@@ -11,7 +11,7 @@ from matplotlib.ticker import MaxNLocator
 
 from tsbridge import get
 from tsbridge._adata.colours import GREY, INK
-from tsbridge._adata.labels import source_test
+from tsbridge._adata.result_keys import source_test
 from tsbridge._adata.studies import Studies
 from tsbridge._adata.time_axis import TimeAxis
 from tsbridge._adata.units import Units

@@ -11,8 +11,9 @@ from scipy.cluster import hierarchy
 from tsbridge._adata.changes import Changes, from_first, resolve_min_change, study_means
 from tsbridge._adata.colours import GREY, INK
 from tsbridge._adata.gene_names import find_genes, gene_labels
-from tsbridge._adata.labels import default_key, gene_lists, leading_key, list_name, significant, source_test
+from tsbridge._adata.labels import gene_lists, list_name, significant
 from tsbridge._adata.options import require_count
+from tsbridge._adata.result_keys import default_key, leading_key, source_test
 from tsbridge._adata.slots import Stored, load_runs
 from tsbridge._adata.time_axis import TimeAxis
 from tsbridge._adata.units import Units, holds_set_scores

@@ -6,8 +6,8 @@ from typing import Any, TypeVar, cast
 
 from anndata import AnnData
 
-from tsbridge._adata.labels import default_key
 from tsbridge._adata.record import read_record
+from tsbridge._adata.result_keys import default_key
 from tsbridge._adata.studies import Studies, Study
 from tsbridge._catalogue import method_named, position
 from tsbridge._errors import TsbridgeError, listing

@@ -13,7 +13,7 @@ from tsbridge._adata.changes import Changes, resolve_min_change
 from tsbridge._adata.courses import Course, whole_study
 from tsbridge._adata.design import Design, read_design
 from tsbridge._adata.gene_names import gene_labels
-from tsbridge._adata.labels import leading_key
+from tsbridge._adata.result_keys import leading_key
 from tsbridge._adata.slots import Run, Stored, load_record, load_runs
 from tsbridge._adata.time_axis import TimeAxis
 from tsbridge._adata.units import Units

@@ -7,8 +7,8 @@ import numpy as np
 
 from tsbridge._adata.changes import Changes
 from tsbridge._adata.fitted_curves import load_curves
-from tsbridge._adata.labels import course_of
 from tsbridge._adata.slots import Run
+from tsbridge._adata.tested_values import course_of
 from tsbridge._catalogue import CURVE_METHODS
 from tsbridge._errors import NotApplicableError
 from tsbridge._types import Bools, Floats

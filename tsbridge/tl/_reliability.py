@@ -16,11 +16,11 @@ from tsbridge._adata.labels import (
     has_change_label,
     label_column,
     level,
-    source_test,
     tested_genes,
     with_leading_pvalues,
 )
 from tsbridge._adata.options import copy_of, require_count, stored_seed
+from tsbridge._adata.result_keys import source_test
 from tsbridge._adata.slots import Run, Stored, load_runs, require_free_key, store_runs
 from tsbridge._adata.studies import each_study
 from tsbridge._adata.tested_values import tested_samples, tested_values
