@@ -8,12 +8,12 @@ from typing import Any
 from anndata import AnnData
 
 from tsbridge import pp
+from tsbridge._adata.cell_types import each_cell_type
 from tsbridge._adata.courses import read_courses
 from tsbridge._adata.derived import make_writable
 from tsbridge._adata.options import copy_of, require_size
 from tsbridge._adata.pathways import store_pathways
 from tsbridge._adata.record import read_record, update_record
-from tsbridge._adata.studies import each_study
 from tsbridge._catalogue import METHODS
 from tsbridge._errors import NotApplicableError, TsbridgeError, TsbridgeWarning, listing, warn
 from tsbridge._steps import OptionsByStep, check_request, step_function, step_parameters
@@ -22,7 +22,7 @@ _OF_GENES = ("layer", "weights", "mask_var", "n_tests", "min_change")
 """Options that do not carry over to set scores, whose changes are averages and so smaller."""
 
 
-@each_study
+@each_cell_type
 def run(
     adata: AnnData,
     *,

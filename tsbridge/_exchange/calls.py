@@ -6,7 +6,7 @@ from typing import Any, Self
 from anndata import AnnData
 
 from tsbridge import pp
-from tsbridge._adata.studies import Studies, each_study
+from tsbridge._adata.cell_types import CellTypes, each_cell_type
 from tsbridge._errors import TsbridgeError, choices_hint, close_matches
 from tsbridge.io.design_arguments import given_design
 from tsbridge.r.containers import Items
@@ -86,7 +86,7 @@ class Call:
         def step(adata: AnnData) -> Any:
             return self._on_one(studies[id(adata)], design)
 
-        return each_study(step)(members) if function.works_in_place else Studies.of(members).apply(step)[0]
+        return each_cell_type(step)(members) if function.works_in_place else CellTypes.of(members).apply(step)[0]
 
     def _on_one(self, study: RStudy, design: Items) -> Any:
         study.declare(design)

@@ -11,8 +11,8 @@ from typing import Any
 import typer
 
 import tsbridge as tsb
+from tsbridge._adata.cell_types import CellTypes, Study, keys_of
 from tsbridge._adata.pathways import current_pathways
-from tsbridge._adata.studies import Studies, Study, keys_of
 from tsbridge._blocks.workers import count_workers
 from tsbridge._catalogue import CHOICES, METHODS
 from tsbridge._errors import TsbridgeError
@@ -88,7 +88,7 @@ def analyse(load: Callable[[], Study], request: RunOptions) -> None:
         writers |= _tables(adata, "")
         if request.gene_sets is not None:
             writers |= _tables(_pathways(adata), "pathways_")
-        if isinstance(adata, Mapping) and len(left_out := Studies.of(adata).left_out_table()):
+        if isinstance(adata, Mapping) and len(left_out := CellTypes.of(adata).left_out_table()):
             writers["left_out.tsv"] = partial(write_table, left_out)
         if request.report:
             writers[REPORT] = partial(tsb.report.write, adata, keys=keys, title=request.title)
@@ -102,7 +102,7 @@ def _tables(study: Study, prefix: str) -> dict[str, Writer]:
 
     def write(key: str, path: Path) -> None:
         write_table(
-            tsb.get.results(Studies.of(study).having(key) if isinstance(study, Mapping) else study, key), path
+            tsb.get.results(CellTypes.of(study).having(key) if isinstance(study, Mapping) else study, key), path
         )
 
     return {f"{prefix}{key}.tsv": partial(write, key) for key in keys_of(study)}

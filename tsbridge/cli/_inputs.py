@@ -8,8 +8,8 @@ from typing import Any
 from anndata import AnnData
 
 import tsbridge as tsb
+from tsbridge._adata.cell_types import Study, unpacked
 from tsbridge._adata.design import ARGUMENTS, has_design
-from tsbridge._adata.studies import Study, unpacked
 from tsbridge._errors import TsbridgeError, listing
 from tsbridge.io.formats.h5ad import is_anndata, open_cells
 

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
+from tsbridge._adata.cell_types import stacking
 from tsbridge._adata.changes import study_means
 from tsbridge._adata.colours import group_colours
 from tsbridge._adata.drawn_curves import is_drawn
@@ -13,7 +14,6 @@ from tsbridge._adata.gene_names import find_genes, gene_labels
 from tsbridge._adata.labels import why_no_result
 from tsbridge._adata.result_keys import default_key, source_test
 from tsbridge._adata.slots import Stored
-from tsbridge._adata.studies import stacking
 from tsbridge._adata.time_axis import Spacing, TimeAxis
 from tsbridge._adata.units import Units
 from tsbridge._catalogue import method_named

@@ -2,9 +2,9 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
+from tsbridge._adata.cell_types import stacking
 from tsbridge._adata.labels import as_labels, gene_lists, read_labels
 from tsbridge._adata.slots import load_runs, stored_keys, var_column
-from tsbridge._adata.studies import stacking
 from tsbridge._errors import TsbridgeError, listing
 
 

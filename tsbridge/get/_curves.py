@@ -6,12 +6,12 @@ from anndata import AnnData
 from numpy.typing import ArrayLike
 from scipy import special
 
+from tsbridge._adata.cell_types import stacking
 from tsbridge._adata.courses import read_courses
 from tsbridge._adata.fitted_curves import FittedCurves, check_times, load_curves, long_table
 from tsbridge._adata.gene_names import find_genes
 from tsbridge._adata.rhythms import stored_cosines
 from tsbridge._adata.slots import Stored, load_record, load_runs
-from tsbridge._adata.studies import stacking
 from tsbridge._adata.tested_values import tested_values
 from tsbridge._blocks import GeneBlocks
 from tsbridge._catalogue import CURVE_METHODS, method_named

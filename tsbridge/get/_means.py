@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
+from tsbridge._adata.cell_types import stacking
 from tsbridge._adata.estimated_means import load_means
 from tsbridge._adata.gene_names import find_genes
-from tsbridge._adata.studies import stacking
 
 
 @stacking

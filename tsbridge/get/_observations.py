@@ -4,11 +4,11 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
+from tsbridge._adata.cell_types import stacking
 from tsbridge._adata.courses import whole_study
 from tsbridge._adata.design import read_design
 from tsbridge._adata.expression import get_matrix
 from tsbridge._adata.gene_names import find_genes
-from tsbridge._adata.studies import stacking
 from tsbridge._blocks import GeneBlocks
 from tsbridge._errors import require_group
 

@@ -2,8 +2,8 @@ from collections.abc import Mapping
 
 from anndata import AnnData
 
+from tsbridge._adata.cell_types import CellTypes, Study
 from tsbridge._adata.pathways import load_pathways
-from tsbridge._adata.studies import Studies, Study
 
 
 def pathways(adata: Study) -> AnnData | dict[str, AnnData]:
@@ -19,4 +19,4 @@ def pathways(adata: Study) -> AnnData | dict[str, AnnData]:
     Samples x sets, as from :func:`tsbridge.pp.score_gene_sets`, for every getter and plot. It is the study's own
     object, so further results on it are saved with the study. For cell types, a dict of them.
     """
-    return Studies.of(adata).apply(load_pathways)[0] if isinstance(adata, Mapping) else load_pathways(adata)
+    return CellTypes.of(adata).apply(load_pathways)[0] if isinstance(adata, Mapping) else load_pathways(adata)

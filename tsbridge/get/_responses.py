@@ -4,12 +4,12 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
+from tsbridge._adata.cell_types import stacking
 from tsbridge._adata.changes import Changes, from_first, resolve_min_change
 from tsbridge._adata.labels import gene_lists, level, list_name, significant
 from tsbridge._adata.result_keys import default_key, source_test
 from tsbridge._adata.result_table import result_table
 from tsbridge._adata.slots import Stored
-from tsbridge._adata.studies import stacking
 from tsbridge._catalogue import direction, method_named
 from tsbridge._errors import TsbridgeError
 from tsbridge._types import Floats

@@ -1,8 +1,8 @@
 import pandas as pd
 from anndata import AnnData
 
+from tsbridge._adata.cell_types import stacking
 from tsbridge._adata.result_table import result_table
-from tsbridge._adata.studies import stacking
 
 
 @stacking

@@ -1,11 +1,11 @@
 import pandas as pd
 from anndata import AnnData
 
+from tsbridge._adata.cell_types import stacking
 from tsbridge._adata.design import read_design, sample_times
 from tsbridge._adata.expression import gene_blocks
 from tsbridge._adata.outliers import compared_values, unusually_loaded
 from tsbridge._adata.replicates import replicate_cells
-from tsbridge._adata.studies import stacking
 from tsbridge._errors import TsbridgeError
 from tsbridge.preprocess.sample_quality import QUANTILES, assess_samples
 

@@ -5,8 +5,8 @@ import pandas as pd
 from anndata import AnnData
 from numpy.typing import ArrayLike
 
+from tsbridge._adata.cell_types import stacking
 from tsbridge._adata.fitted_curves import FittedCurves, check_times, load_curves
-from tsbridge._adata.studies import stacking
 from tsbridge._adata.tested_values import tested_values
 from tsbridge._errors import TsbridgeError
 from tsbridge.methods.subject_effects import subject_coefficients

@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
+from tsbridge._adata.cell_types import stacking
 from tsbridge._adata.changes import Changes, resolve_min_change
 from tsbridge._adata.colours import DIRECTIONS
 from tsbridge._adata.gene_names import find_genes, gene_labels
@@ -13,7 +14,6 @@ from tsbridge._adata.options import require_count
 from tsbridge._adata.result_keys import default_key, source_test
 from tsbridge._adata.result_table import result_table
 from tsbridge._adata.slots import Stored
-from tsbridge._adata.studies import stacking
 from tsbridge._adata.units import Units
 from tsbridge._catalogue import method_named
 from tsbridge._errors import TsbridgeError, listing

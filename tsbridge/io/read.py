@@ -12,7 +12,7 @@ import pandas as pd
 from anndata import AnnData
 from pyarrow import ArrowInvalid
 
-from tsbridge._adata.studies import each_study, unpacked
+from tsbridge._adata.cell_types import each_cell_type, unpacked
 from tsbridge._errors import TsbridgeError, listing, require_choice, warn
 
 from .assemble import declare_source
@@ -153,7 +153,7 @@ def read(
         adata = _read_files(paths, request, None if mapping is None else TranscriptMap.read(mapping), where)
         members = unpacked(adata)
         if genes is not None:
-            each_study(annotate_genes)(members or adata, _path(genes))
+            each_cell_type(annotate_genes)(members or adata, _path(genes))
     except OSError as error:
         raise TsbridgeError(f"Cannot read {error.filename or where}: {error.strerror or error}.") from error
     except MemoryError:
@@ -165,7 +165,7 @@ def read(
         if request.samples:
             raise TsbridgeError(f"{where} holds several cell types, whose sample tables are inside it.")
         if design or pattern:
-            each_study(settle_design)(members, design, pattern, since)
+            each_cell_type(settle_design)(members, design, pattern, since)
         return members
     if request.samples:
         if not (kept := request.samples.select(adata.obs_names, where)).all():

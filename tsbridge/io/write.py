@@ -3,7 +3,7 @@
 from os import PathLike
 from pathlib import Path
 
-from tsbridge._adata.studies import Study
+from tsbridge._adata.cell_types import Study
 from tsbridge._errors import TsbridgeError
 from tsbridge._files import saving
 

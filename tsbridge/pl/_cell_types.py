@@ -10,9 +10,9 @@ from matplotlib.colors import PowerNorm
 from matplotlib.ticker import MaxNLocator
 
 from tsbridge import get
+from tsbridge._adata.cell_types import CellTypes
 from tsbridge._adata.colours import GREY, INK
 from tsbridge._adata.result_keys import source_test
-from tsbridge._adata.studies import Studies
 from tsbridge._adata.time_axis import TimeAxis
 from tsbridge._adata.units import Units
 from tsbridge._catalogue import method_named
@@ -51,7 +51,7 @@ def cell_types(
     """
     if not isinstance(adata, Mapping):
         raise TsbridgeError("This figure shows the dict of cell types that tsb.pp.pseudobulk(by=) returns.")
-    studies = Studies.of(adata)
+    studies = CellTypes.of(adata)
     key = shared_key(studies, key or ("contrasts" if studies.having("contrasts") else None))
     tables, reasons = ask_each(
         studies, key, lambda own: get.responses(own, key, group=group, min_change=min_change)

@@ -6,12 +6,12 @@ from tsbridge import get
 from tsbridge._adata.colours import INK
 
 from ._canvas import name_cells, one_panel, plain
-from ._studies import of_one_study
+from ._studies import of_one_cell_type
 
 MOST_WRITTEN_CELLS = 900
 
 
-@of_one_study
+@of_one_cell_type
 def crosstab(adata: AnnData, rows: str, columns: str, *, group: str | None = None, ax: Axes | None = None) -> Axes:
     """Counts of genes under two labellings, shaded by their share of the row.
 

@@ -7,9 +7,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from tsbridge import get
+from tsbridge._adata.cell_types import CellTypes, Study
 from tsbridge._adata.colours import INK, group_colours
 from tsbridge._adata.design import read_design
-from tsbridge._adata.studies import Studies, Study
 from tsbridge._adata.time_axis import Spacing, TimeAxis
 from tsbridge._errors import TsbridgeError
 
@@ -63,7 +63,7 @@ def curves(
     """
     asked = genes if isinstance(genes, str) or not isinstance(genes, Iterable) else list(genes)
     tables = tables_to_draw(adata, key, partial(get.courses, genes=asked, group=group, spacing=spacing))
-    members = Studies.of(adata).members if isinstance(adata, Mapping) else {"": adata}
+    members = CellTypes.of(adata).members if isinstance(adata, Mapping) else {"": adata}
     fullest = max(tables, key=lambda name: members[name].n_obs)
     axis, design = TimeAxis.of(members[fullest], spacing), read_design(members[fullest])
     if subjects and design.subject is None:

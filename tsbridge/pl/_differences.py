@@ -15,10 +15,10 @@ from tsbridge._catalogue import direction
 from ._canvas import draw_time_axis, gene_panels, set_title, side_by_side
 from ._curves import MEANS
 from ._results import load_with
-from ._studies import of_one_study
+from ._studies import of_one_cell_type
 
 
-@of_one_study
+@of_one_cell_type
 def differences(
     adata: AnnData,
     genes: str | Sequence[str],

@@ -14,7 +14,7 @@ from tsbridge._adata.gene_names import set_label
 
 from ._canvas import BESIDE, name_cells, one_panel, plain, say_empty
 from ._results import require_column
-from ._studies import of_one_study
+from ._studies import of_one_cell_type
 
 _TERM_WIDTH = 48
 _SELECTIONS = (
@@ -24,7 +24,7 @@ _SELECTIONS = (
 )
 
 
-@of_one_study
+@of_one_cell_type
 def enrichment(
     adata: AnnData,
     key: str = "enrich",
@@ -91,7 +91,7 @@ def enrichment(
     return ax
 
 
-@of_one_study
+@of_one_cell_type
 def enrichment_sweep(
     adata: AnnData, key: str = "enrichment_sweep", *, group: str | None = None, ax: Axes | None = None
 ) -> Axes:

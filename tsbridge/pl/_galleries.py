@@ -18,12 +18,12 @@ from tsbridge._types import Ints
 from ._canvas import colour_key, draw_time_axis, label_outer, panels, plain, say_empty, set_title
 from ._curves import draw_course
 from ._results import by_evidence, in_group, load_with, most_significant_run
-from ._studies import of_one_study
+from ._studies import of_one_cell_type
 
 MOST_LINES = 40
 
 
-@of_one_study
+@of_one_cell_type
 def patterns(
     adata: AnnData, key: str = "quadratic", *, group: str | None = None, spacing: Spacing = "auto"
 ) -> Figure:
@@ -72,7 +72,7 @@ def _example(run: Run, pattern: str, members: Ints) -> str:
     return run.table.index[members[curve_fits(run, members).argmax()]]
 
 
-@of_one_study
+@of_one_cell_type
 def power_groups(
     adata: AnnData,
     key: str = "growth_curve",

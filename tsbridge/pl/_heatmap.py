@@ -23,14 +23,14 @@ from tsbridge._types import Floats, Ints
 
 from ._canvas import mark_blocks, name_cells, one_panel, plain, shortened
 from ._results import by_evidence, in_group, most_significant_run, require_column
-from ._studies import of_one_study
+from ._studies import of_one_cell_type
 
 MOST_GENES = 5000
 MOST_NAMED = 60
 _SCALED = "mean, in SDs of the row"
 
 
-@of_one_study
+@of_one_cell_type
 def heatmap(
     adata: AnnData,
     key: str | None = None,

@@ -11,12 +11,12 @@ from tsbridge._catalogue import method_named
 
 from ._canvas import colour_key, one_panel, plain
 from ._results import load_with
-from ._studies import of_one_study
+from ._studies import of_one_cell_type
 
 N_BINS = 20
 
 
-@of_one_study
+@of_one_cell_type
 def pvalues(
     adata: AnnData, key: str, *, column: str | None = None, group: str | None = None, ax: Axes | None = None
 ) -> Axes:
@@ -55,7 +55,7 @@ def pvalues(
     return ax
 
 
-@of_one_study
+@of_one_cell_type
 def normality(adata: AnnData, key: str = "normality", *, group: str | None = None, ax: Axes | None = None) -> Axes:
     """Shapiro-Wilk p-values, which lie along the dotted line if the residuals are normal.
 

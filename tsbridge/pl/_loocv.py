@@ -17,10 +17,10 @@ from tsbridge._adata.units import Units
 from ._canvas import draw_time_axis, gene_panels, one_panel, plain, set_title
 from ._curves import draw_points
 from ._results import in_group, load_with, most_significant_run
-from ._studies import of_one_study
+from ._studies import of_one_cell_type
 
 
-@of_one_study
+@of_one_cell_type
 def loocv_envelope(
     adata: AnnData,
     genes: str | Sequence[str],
@@ -73,7 +73,7 @@ def loocv_envelope(
     return target
 
 
-@of_one_study
+@of_one_cell_type
 def loocv_scores(adata: AnnData, key: str = "loocv", *, group: str | None = None, ax: Axes | None = None) -> Axes:
     """The genes' LOOCV scores against those of genes that do not change, with the score that passes.
 

@@ -16,12 +16,12 @@ from tsbridge._errors import TsbridgeError
 
 from ._canvas import one_panel, plain, say_empty, set_title, shortened
 from ._point_labels import PointLabels
-from ._studies import of_one_study
+from ._studies import of_one_cell_type
 
 N_BINS = 24
 
 
-@of_one_study
+@of_one_cell_type
 def phases(
     adata: AnnData,
     key: str = "rhythm",

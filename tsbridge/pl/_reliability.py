@@ -11,10 +11,10 @@ from tsbridge._errors import TsbridgeError
 
 from ._canvas import colour_key, one_panel
 from ._results import in_group
-from ._studies import of_one_study
+from ._studies import of_one_cell_type
 
 
-@of_one_study
+@of_one_cell_type
 def reliability(
     adata: AnnData, keys: str | Sequence[str] | None = None, *, group: str | None = None, ax: Axes | None = None
 ) -> Axes:

@@ -16,12 +16,12 @@ from tsbridge._adata.colours import ALERT, GREY, INK, group_colours
 from tsbridge._adata.time_axis import TimeAxis
 
 from ._canvas import colour_key, one_panel, plain
-from ._studies import of_one_study
+from ._studies import of_one_cell_type
 
 MOST_NAMED_OUTLIERS = 6
 
 
-@of_one_study
+@of_one_cell_type
 def samples(adata: AnnData, *, layer: str | None = None) -> Figure:
     """Sample quality: principal components, relative expression, and distance to the most similar samples.
 

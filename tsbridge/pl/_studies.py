@@ -6,9 +6,9 @@ from typing import Any, TypeVar, cast
 
 from anndata import AnnData
 
+from tsbridge._adata.cell_types import CellTypes, Study
 from tsbridge._adata.record import read_record
 from tsbridge._adata.result_keys import default_key
-from tsbridge._adata.studies import Studies, Study
 from tsbridge._catalogue import method_named, position
 from tsbridge._errors import TsbridgeError, listing
 
@@ -16,13 +16,13 @@ F = TypeVar("F", bound=Callable[..., Any])
 T = TypeVar("T")
 
 
-def of_one_study(function: F) -> F:
+def of_one_cell_type(function: F) -> F:
     """For a figure that has no room for several."""
 
     @wraps(function)
     def figure(adata: Any, *args: Any, **options: Any) -> Any:
         if isinstance(adata, Mapping):
-            studies = Studies.of(adata)
+            studies = CellTypes.of(adata)
             names = list(studies.analysed or studies.members)
             raise TsbridgeError(
                 f"This figure shows one {studies.by}. Pick it from the dict, as in tsb.pl.{function.__name__}"
@@ -33,9 +33,9 @@ def of_one_study(function: F) -> F:
     return cast(F, figure)
 
 
-def ask_each(studies: Studies, key: str, ask: Callable[[AnnData], T]) -> tuple[dict[str, T], dict[str, str]]:
+def ask_each(studies: CellTypes, key: str, ask: Callable[[AnnData], T]) -> tuple[dict[str, T], dict[str, str]]:
     """From each cell type that has the result, and why each of the others has none."""
-    found, refused = Studies(studies.by, studies.having(key) or studies.members).apply(ask)
+    found, refused = CellTypes(studies.by, studies.having(key) or studies.members).apply(ask)
     lacking = {name: _why_not_run(own, key) for name, own in studies.members.items() if name not in found}
     return found, lacking | refused | studies.left_out
 
@@ -44,12 +44,12 @@ def tables_to_draw(adata: Study, key: str | None, ask: Callable[..., T]) -> dict
     """`ask(adata, key=key)` by cell type, or under "" for a single study."""
     if not isinstance(adata, Mapping):
         return {"": ask(adata, key=key)}
-    studies = Studies.of(adata)
+    studies = CellTypes.of(adata)
     key = shared_key(studies, key)
     return ask_each(studies, key, partial(ask, key=key))[0]
 
 
-def shared_key(studies: Studies, key: str | None) -> str:
+def shared_key(studies: CellTypes, key: str | None) -> str:
     """That which leads in any cell type, so that all show the same test."""
     keys = {default_key(own, key): own for own in (studies.analysed or studies.members).values()}
     return min(keys, key=lambda name: (not method_named(name).opens, position(name)))

@@ -13,13 +13,13 @@ from tsbridge._adata.time_axis import TimeAxis
 from tsbridge._errors import TsbridgeError
 
 from ._canvas import colour_key, draw_time_axis, name_cells, one_panel
-from ._studies import of_one_study
+from ._studies import of_one_cell_type
 
 _NOT_EXPECTED = 0.87
 """A pale grey."""
 
 
-@of_one_study
+@of_one_cell_type
 def visits(adata: AnnData, *, ax: Axes | None = None) -> Axes:
     """The grid of subjects and times, filled where a sample was taken and white where a visit was missed.
 

@@ -6,8 +6,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from tsbridge import get
+from tsbridge._adata.cell_types import Study
 from tsbridge._adata.colours import GREY
-from tsbridge._adata.studies import Study
 
 from ._canvas import colour_key, label_outer, one_panel, panels, plain, say_empty, set_title, shortened
 from ._point_labels import PointLabels

@@ -4,10 +4,10 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
+from tsbridge._adata.cell_types import each_cell_type
 from tsbridge._adata.expression import get_matrix
 from tsbridge._adata.options import copy_of
 from tsbridge._adata.record import update_record
-from tsbridge._adata.studies import each_study
 from tsbridge._errors import TsbridgeError, listing, warn
 from tsbridge._types import Bools
 from tsbridge.io.tables.cells import MISSING
@@ -21,7 +21,7 @@ _SYMBOL = ("genesymbol", "symbol", "genesymbols", "prgenesymbol", "identifier")
 _DESCRIPTION = ("genetitle", "description", "genedescription", "definition")
 
 
-@each_study
+@each_cell_type
 def filter_probes(
     adata: AnnData,
     *,

@@ -6,6 +6,7 @@ from typing import Any, Literal
 import numpy as np
 from anndata import AnnData
 
+from tsbridge._adata.cell_types import each_cell_type
 from tsbridge._adata.declare import leave_out
 from tsbridge._adata.derived import derive, make_writable, same_values
 from tsbridge._adata.expression import LOW_EXPRESSION, get_matrix
@@ -17,14 +18,13 @@ from tsbridge._adata.options import copy_of
 from tsbridge._adata.outliers import outlying_samples
 from tsbridge._adata.own_columns import with_columns
 from tsbridge._adata.record import read_record, update_record
-from tsbridge._adata.studies import each_study
 from tsbridge._adata.units import holds_set_scores
 from tsbridge._blocks import GeneBlocks
 from tsbridge._errors import TsbridgeError, listing, require_choice, warn
 from tsbridge._types import Matrix
 
 
-@each_study
+@each_cell_type
 def normalize(
     adata: AnnData,
     scale: Literal["auto", "counts", "linear", "ct", "as_is"] = "auto",

@@ -5,13 +5,13 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
+from tsbridge._adata.cell_types import CellTypes, note_refusal
 from tsbridge._adata.column_names import CONDITION, names_a
 from tsbridge._adata.courses import read_courses
 from tsbridge._adata.declare import declare_design
 from tsbridge._adata.design import declared_arguments
 from tsbridge._adata.record import read_record, update_record
 from tsbridge._adata.single_cells import find_counts, sample_columns
-from tsbridge._adata.studies import Studies, note_refusal
 from tsbridge._errors import TsbridgeError, choices_hint, listing, warn
 from tsbridge._types import Ints
 from tsbridge.io.assemble import constant_within, unique_genes
@@ -152,7 +152,7 @@ def _declare(bulks: Mapping[str, AnnData], by: str | None, design: Mapping[str, 
     if by is None:
         declare_design(bulks[""], **design)
         return
-    declared, refused = Studies(by, bulks).apply(lambda own: declare_design(own, **design))
+    declared, refused = CellTypes(by, bulks).apply(lambda own: declare_design(own, **design))
     for name, reason in refused.items():
         note_refusal(
             bulks[name], f"Its {bulks[name].n_obs} samples with enough cells do not fit the design: {reason}"

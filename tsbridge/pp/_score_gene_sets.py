@@ -6,10 +6,10 @@ import pandas as pd
 from anndata import AnnData
 from scipy import sparse
 
+from tsbridge._adata.cell_types import CellTypes, Study
 from tsbridge._adata.expression import gene_blocks, screen_genes, weights_layer
 from tsbridge._adata.options import require_count
 from tsbridge._adata.record import read_record, update_record
-from tsbridge._adata.studies import Studies, Study
 from tsbridge._errors import NotApplicableError, TsbridgeError, listing, warn
 from tsbridge._types import Bools, Floats
 from tsbridge.inference.status import Status
@@ -55,7 +55,7 @@ def score_gene_sets(
     require_count("min_size", min_size, most=10**6)
     if isinstance(adata, Mapping):
         score = partial(score_gene_sets, gene_column=gene_column, min_size=min_size, layer=layer, n_jobs=n_jobs)
-        return Studies.of(adata).apply(partial(score, gene_sets=gene_sets))[0]
+        return CellTypes.of(adata).apply(partial(score, gene_sets=gene_sets))[0]
     if adata.n_obs > MOST_SAMPLES:
         raise TsbridgeError(
             f"Sets are scored for up to {MOST_SAMPLES:,} samples. Sum cells with pp.pseudobulk first."

@@ -3,12 +3,12 @@ from typing import Any
 
 from anndata import AnnData
 
+from tsbridge._adata.cell_types import each_cell_type
 from tsbridge._adata.declare import declare_design
 from tsbridge._adata.options import copy_of
-from tsbridge._adata.studies import each_study
 
 
-@each_study
+@each_cell_type
 def setup(
     adata: AnnData,
     *,

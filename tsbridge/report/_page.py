@@ -7,8 +7,8 @@ from typing import Any
 import jinja2
 from jinja2.utils import htmlsafe_json_dumps
 
+from tsbridge._adata.cell_types import CellTypes
 from tsbridge._adata.colours import DIRECTIONS
-from tsbridge._adata.studies import Studies
 from tsbridge._errors import TsbridgeError
 
 from ._analysis import Analysis
@@ -28,7 +28,7 @@ _ROOM_FOR_AN_ARRAY = " " * 200
 """What surrounds its rows."""
 
 
-def render(title: str, analyses: Mapping[str, Analysis], studies: Studies | None) -> str:
+def render(title: str, analyses: Mapping[str, Analysis], studies: CellTypes | None) -> str:
     tables: list[Rows] = []
     context = {
         "title": title,
@@ -89,7 +89,7 @@ def _study(name: str, analysis: Analysis, tables: list[Rows]) -> dict[str, Any]:
     }
 
 
-def _cell_types(studies: Studies, analyses: Mapping[str, Analysis]) -> dict[str, Any]:
+def _cell_types(studies: CellTypes, analyses: Mapping[str, Analysis]) -> dict[str, Any]:
     unshown = {name: "It has none of these results." for name in studies.analysed if name not in analyses}
     return {"overviews": list(overviews(analyses)), "left_out": studies.left_out | unshown}
 

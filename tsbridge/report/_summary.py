@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from anndata import AnnData
 
+from tsbridge._adata.cell_types import CellTypes, Study
 from tsbridge._adata.slots import stored_keys, why_stale
-from tsbridge._adata.studies import Studies, Study
 
 from ._analysis import Analysis
 from ._findings import Answer, answers, attention, skipped
@@ -19,7 +19,7 @@ MOST_COMPARISONS = 40
 
 
 def summary_text(study: Study, keys: Sequence[str]) -> str:
-    blocks = _cell_types(Studies.of(study), keys) if isinstance(study, Mapping) else _one_study(study, keys)
+    blocks = _cell_types(CellTypes.of(study), keys) if isinstance(study, Mapping) else _one_study(study, keys)
     # Not every terminal can encode the sign.
     return "\n\n".join(filter(None, map("\n".join, blocks))).replace("≤", "<=")
 
@@ -33,7 +33,7 @@ def _one_study(adata: AnnData, keys: Sequence[str]) -> Iterator[Iterable[str]]:
     yield _results(analysis, stale)
 
 
-def _cell_types(studies: Studies, keys: Sequence[str]) -> Iterator[Iterable[str]]:
+def _cell_types(studies: CellTypes, keys: Sequence[str]) -> Iterator[Iterable[str]]:
     analyses = {name: _current(own, keys) for name, own in studies.analysed.items()}
     width = max(map(len, [*analyses, *studies.left_out])) + 2
     questions: dict[str, list[str]] = {}

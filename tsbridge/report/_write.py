@@ -4,8 +4,8 @@ from pathlib import Path
 
 from anndata import AnnData
 
+from tsbridge._adata.cell_types import CellTypes, Study
 from tsbridge._adata.slots import current_keys, load_record, stored_keys
-from tsbridge._adata.studies import Studies, Study
 from tsbridge._errors import TsbridgeError
 from tsbridge._files import saving
 
@@ -41,7 +41,7 @@ def write(
     if path.suffix.lower() not in (".html", ".htm"):
         raise TsbridgeError(f"Cannot write a report to {path.name}: the name must end in .html.")
     keys = [keys] if isinstance(keys, str) else keys
-    studies = Studies.of(adata) if isinstance(adata, Mapping) else None
+    studies = CellTypes.of(adata) if isinstance(adata, Mapping) else None
     members = {"": adata} if studies is None else studies.analysed
     for key in keys or ():
         having = [own for own in members.values() if key in stored_keys(own)]

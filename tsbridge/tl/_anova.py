@@ -3,9 +3,9 @@ from typing import Literal
 from anndata import AnnData
 from numpy.typing import ArrayLike
 
+from tsbridge._adata.cell_types import each_cell_type
 from tsbridge._adata.courses import Course
 from tsbridge._adata.gene_test import require_residual, run_gene_test
-from tsbridge._adata.studies import each_study
 from tsbridge._adata.task import Outcome, Task
 from tsbridge._errors import NotApplicableError, require_choice
 from tsbridge.inference.pooled_fit import Hypothesis
@@ -14,7 +14,7 @@ from tsbridge.linear.time_course import TimeCourse
 MAX_TIMES = 200
 
 
-@each_study
+@each_cell_type
 def anova(
     adata: AnnData,
     *,

@@ -5,13 +5,13 @@ import pandas as pd
 from anndata import AnnData
 from numpy.typing import ArrayLike
 
+from tsbridge._adata.cell_types import each_cell_type
 from tsbridge._adata.changes import Changes, resolve_min_change
 from tsbridge._adata.expression import gene_mask
 from tsbridge._adata.gene_table import spread_table
 from tsbridge._adata.labels import gene_lists, powers_and_signs, significant
 from tsbridge._adata.options import copy_of, require_count, stored_seed
 from tsbridge._adata.slots import Run, Stored, load_runs, require_free_key, store_runs
-from tsbridge._adata.studies import each_study
 from tsbridge._adata.time_columns import to_time_columns
 from tsbridge._errors import TsbridgeError, require_choice, require_level, warn
 from tsbridge._types import Seed
@@ -23,7 +23,7 @@ ALGORITHMS = ("hierarchical", "kmeans", "bisect", "power_sign")
 MAX_CLUSTERS = 1000
 
 
-@each_study
+@each_cell_type
 def cluster(
     adata: AnnData,
     *,

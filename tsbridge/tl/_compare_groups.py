@@ -6,12 +6,12 @@ import numpy as np
 from anndata import AnnData
 from numpy.typing import ArrayLike
 
+from tsbridge._adata.cell_types import each_cell_type
 from tsbridge._adata.gene_test import run_gene_test
 from tsbridge._adata.group_design import read_groups
 from tsbridge._adata.record import storable_name
 from tsbridge._adata.rhythms import cosine_columns, read_period, require_seen
 from tsbridge._adata.stored_means import DESCRIPTION, description_columns, group_prefix, means_columns
-from tsbridge._adata.studies import each_study
 from tsbridge._adata.task import Outcome, Task
 from tsbridge._errors import NotApplicableError, require_level
 from tsbridge._types import Bools, Floats
@@ -22,7 +22,7 @@ from tsbridge.methods.compare_groups import group_differences, group_tests
 from tsbridge.methods.rhythm import fitting_cosines
 
 
-@each_study
+@each_cell_type
 def compare_groups(
     adata: AnnData,
     *,

@@ -6,13 +6,13 @@ import numpy as np
 from anndata import AnnData
 from numpy.typing import ArrayLike
 
+from tsbridge._adata.cell_types import each_cell_type
 from tsbridge._adata.courses import Course
 from tsbridge._adata.design import Design, read_design
 from tsbridge._adata.gene_test import require_residual, run_gene_test
 from tsbridge._adata.group_design import read_groups
 from tsbridge._adata.options import require_size
 from tsbridge._adata.result_table import CONTRAST_COLUMNS
-from tsbridge._adata.studies import each_study
 from tsbridge._adata.task import Outcome, Task
 from tsbridge._adata.time_columns import to_time_columns
 from tsbridge._errors import NotApplicableError, require_choice, require_level
@@ -21,7 +21,7 @@ from tsbridge.inference.fdr import simes
 from tsbridge.methods.contrasts import BETWEEN_GROUPS, WITHIN_GROUPS, Comparison, comparisons, extrapolated
 
 
-@each_study
+@each_cell_type
 def contrasts(
     adata: AnnData,
     *,

@@ -5,11 +5,11 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
+from tsbridge._adata.cell_types import stacking
 from tsbridge._adata.expression import LOW_EXPRESSION
 from tsbridge._adata.fitted_curves import FittedCurves, load_curves
 from tsbridge._adata.options import require_count
 from tsbridge._adata.slots import Stored, load_runs
-from tsbridge._adata.studies import stacking
 from tsbridge._errors import NotApplicableError, TsbridgeError, TsbridgeWarning
 from tsbridge._types import Bools, Floats, Ints, Seed
 

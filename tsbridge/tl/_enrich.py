@@ -5,11 +5,11 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
+from tsbridge._adata.cell_types import each_cell_type
 from tsbridge._adata.changes import Changes, resolve_min_change, with_small
 from tsbridge._adata.labels import gene_lists, label_column, list_name, read_labels, tested_genes
 from tsbridge._adata.options import copy_of, require_count
 from tsbridge._adata.slots import load_runs, require_free_key
-from tsbridge._adata.studies import each_study
 from tsbridge._catalogue import method_named
 from tsbridge._errors import require_choice, require_level
 from tsbridge.inference.fdr import benjamini_hochberg
@@ -20,7 +20,7 @@ from tsbridge.methods.enrichment import Background, Enrichment
 from ._term_tables import TERM_TESTS, store_table
 
 
-@each_study
+@each_cell_type
 def enrich(
     adata: AnnData,
     gene_sets: GeneSetSource,

@@ -4,17 +4,17 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
+from tsbridge._adata.cell_types import each_cell_type
 from tsbridge._adata.labels import gene_lists, passed_and_failed, significant, tested_genes
 from tsbridge._adata.options import copy_of
 from tsbridge._adata.slots import load_runs, require_free_key
-from tsbridge._adata.studies import each_study
 from tsbridge._errors import require_choice, require_level
 from tsbridge.io.set_matching import Annotation, GeneSetSource
 
 from ._term_tables import TERM_TESTS, store_table
 
 
-@each_study
+@each_cell_type
 def enrichment_contrast(
     adata: AnnData,
     gene_sets: GeneSetSource,

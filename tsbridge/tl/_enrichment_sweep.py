@@ -5,11 +5,11 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
+from tsbridge._adata.cell_types import each_cell_type
 from tsbridge._adata.changes import Changes
 from tsbridge._adata.labels import gene_lists, passed_and_failed, significant, tested_genes
 from tsbridge._adata.options import copy_of, require_count, stored_seed
 from tsbridge._adata.slots import load_runs, require_free_key
-from tsbridge._adata.studies import each_study
 from tsbridge._errors import TsbridgeError, require_choice, require_level
 from tsbridge._types import Ints, Seed
 from tsbridge.io.set_matching import Annotation, GeneSetSource
@@ -23,7 +23,7 @@ from ._term_tables import store_table
 SELECTIONS = ["all", "passed", "random"]
 
 
-@each_study
+@each_cell_type
 def enrichment_sweep(
     adata: AnnData,
     gene_sets: GeneSetSource,

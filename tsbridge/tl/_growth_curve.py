@@ -6,12 +6,12 @@ import numpy as np
 from anndata import AnnData
 from numpy.typing import ArrayLike
 
+from tsbridge._adata.cell_types import each_cell_type
 from tsbridge._adata.courses import Course
 from tsbridge._adata.expression import weights_layer
 from tsbridge._adata.fitted_curves import triangle_columns
 from tsbridge._adata.gene_test import run_gene_test
 from tsbridge._adata.stored_means import DESCRIPTION, description_columns, means_columns
-from tsbridge._adata.studies import each_study
 from tsbridge._adata.task import Outcome, Task
 from tsbridge._errors import NotApplicableError, require_choice, require_level, warn
 from tsbridge._types import Floats
@@ -25,7 +25,7 @@ from tsbridge.methods.description import describe_course
 from tsbridge.methods.growth_curve import CurveFamily, GrowthCurves, curve_lack_of_fit, fit_curves
 
 
-@each_study
+@each_cell_type
 def growth_curve(
     adata: AnnData,
     *,

@@ -6,11 +6,11 @@ import pandas as pd
 from anndata import AnnData
 from numpy.typing import ArrayLike
 
+from tsbridge._adata.cell_types import each_cell_type
 from tsbridge._adata.courses import Course, whole_study
 from tsbridge._adata.design import Design, group_labels, read_design
 from tsbridge._adata.gene_test import require_residual, run_gene_test
 from tsbridge._adata.group_order import order_groups
-from tsbridge._adata.studies import each_study
 from tsbridge._adata.task import Outcome, Task
 from tsbridge._adata.time_columns import to_time_columns
 from tsbridge._errors import TsbridgeError, choices_hint, listing, require_level
@@ -20,7 +20,7 @@ from tsbridge.linear.groups import crossed_series
 from tsbridge.linear.model import LinearModel
 
 
-@each_study
+@each_cell_type
 def linear_model(
     adata: AnnData,
     formula: str,

@@ -5,10 +5,10 @@ import numpy as np
 from anndata import AnnData
 from numpy.typing import ArrayLike
 
+from tsbridge._adata.cell_types import each_cell_type
 from tsbridge._adata.courses import Course
 from tsbridge._adata.gene_test import run_gene_test
 from tsbridge._adata.options import require_count, stored_seed
-from tsbridge._adata.studies import each_study
 from tsbridge._adata.task import Outcome, Task
 from tsbridge._adata.time_columns import to_time_columns
 from tsbridge._errors import NotApplicableError, require_level
@@ -16,7 +16,7 @@ from tsbridge._types import Seed
 from tsbridge.methods import loocv as method
 
 
-@each_study
+@each_cell_type
 def loocv(
     adata: AnnData,
     *,

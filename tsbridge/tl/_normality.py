@@ -1,9 +1,9 @@
 from anndata import AnnData
 from numpy.typing import ArrayLike
 
+from tsbridge._adata.cell_types import each_cell_type
 from tsbridge._adata.courses import Course
 from tsbridge._adata.gene_test import run_gene_test
-from tsbridge._adata.studies import each_study
 from tsbridge._adata.task import Outcome, Task
 from tsbridge._errors import NotApplicableError
 from tsbridge.linear.block_fits import map_fits
@@ -11,7 +11,7 @@ from tsbridge.linear.time_course import TimeCourse
 from tsbridge.methods.normality import MAX_VALUES, residual_normality
 
 
-@each_study
+@each_cell_type
 def normality(
     adata: AnnData,
     *,

@@ -5,10 +5,10 @@ import pandas as pd
 from anndata import AnnData
 from numpy.typing import ArrayLike
 
+from tsbridge._adata.cell_types import each_cell_type
 from tsbridge._adata.courses import Course
 from tsbridge._adata.gene_test import run_gene_test
 from tsbridge._adata.options import require_count, stored_seed
-from tsbridge._adata.studies import each_study
 from tsbridge._adata.task import Outcome, Task
 from tsbridge._adata.time_columns import to_time_columns
 from tsbridge._errors import NotApplicableError, require_level
@@ -19,7 +19,7 @@ from tsbridge.methods.order_restricted import fit_profiles, profile_hypothesis, 
 MAX_FREE_TIMES = 100
 
 
-@each_study
+@each_cell_type
 def order_restricted(
     adata: AnnData,
     *,

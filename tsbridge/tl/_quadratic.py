@@ -6,11 +6,11 @@ import pandas as pd
 from anndata import AnnData
 from numpy.typing import ArrayLike
 
+from tsbridge._adata.cell_types import each_cell_type
 from tsbridge._adata.courses import Course
 from tsbridge._adata.fitted_curves import triangle_columns
 from tsbridge._adata.gene_test import require_residual, run_gene_test
 from tsbridge._adata.options import require_count, stored_seed
-from tsbridge._adata.studies import each_study
 from tsbridge._adata.task import Outcome, Task
 from tsbridge._errors import NotApplicableError, require_choice, require_level
 from tsbridge._types import Seed
@@ -26,7 +26,7 @@ OTHER_SHARE = 0.2
 """Of `alpha0`: the level at which lack of fit, or a change of any shape, overrules the parabola's own test."""
 
 
-@each_study
+@each_cell_type
 def quadratic(
     adata: AnnData,
     *,

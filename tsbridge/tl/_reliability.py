@@ -7,6 +7,7 @@ from anndata import AnnData
 from numpy.typing import ArrayLike
 from tqdm import tqdm
 
+from tsbridge._adata.cell_types import each_cell_type
 from tsbridge._adata.changes import Changes
 from tsbridge._adata.expression import gene_mask
 from tsbridge._adata.group_design import read_groups
@@ -22,7 +23,6 @@ from tsbridge._adata.labels import (
 from tsbridge._adata.options import copy_of, require_count, stored_seed
 from tsbridge._adata.result_keys import source_test
 from tsbridge._adata.slots import Run, Stored, load_runs, require_free_key, store_runs
-from tsbridge._adata.studies import each_study
 from tsbridge._adata.tested_values import tested_samples, tested_values
 from tsbridge._catalogue import method_named
 from tsbridge._errors import TsbridgeError
@@ -35,7 +35,7 @@ from ._profiles import ClusterProfiles, read_profiles
 from ._rerun import Rerun
 
 
-@each_study
+@each_cell_type
 def reliability(
     adata: AnnData,
     *,

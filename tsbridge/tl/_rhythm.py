@@ -2,10 +2,10 @@ import numpy as np
 from anndata import AnnData
 from numpy.typing import ArrayLike
 
+from tsbridge._adata.cell_types import each_cell_type
 from tsbridge._adata.courses import Course
 from tsbridge._adata.gene_test import require_residual, run_gene_test
 from tsbridge._adata.rhythms import cosine_columns, read_period, require_seen
-from tsbridge._adata.studies import each_study
 from tsbridge._adata.task import Outcome, Task
 from tsbridge._errors import NotApplicableError, require_level
 from tsbridge.curves.cosinor import harmonics
@@ -15,7 +15,7 @@ from tsbridge.linear.model import LinearModel
 from tsbridge.methods.rhythm import describe_cosines, fitting_cosines
 
 
-@each_study
+@each_cell_type
 def rhythm(
     adata: AnnData,
     period: float | str = "24 h",

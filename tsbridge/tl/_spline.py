@@ -4,10 +4,10 @@ import numpy as np
 from anndata import AnnData
 from numpy.typing import ArrayLike
 
+from tsbridge._adata.cell_types import each_cell_type
 from tsbridge._adata.courses import Course
 from tsbridge._adata.gene_test import require_residual, run_gene_test
 from tsbridge._adata.options import require_count, stored_seed
-from tsbridge._adata.studies import each_study
 from tsbridge._adata.task import Outcome, Task
 from tsbridge._errors import require_choice
 from tsbridge._types import Seed
@@ -19,7 +19,7 @@ from tsbridge.linear.model import LinearModel
 from tsbridge.methods.spline import spline_test
 
 
-@each_study
+@each_cell_type
 def spline(
     adata: AnnData,
     *,

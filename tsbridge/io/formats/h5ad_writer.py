@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
+from tsbridge._adata.cell_types import CellTypes, Study
 from tsbridge._adata.record import storable_name
-from tsbridge._adata.studies import Studies, Study
 from tsbridge._errors import TsbridgeError, warn
 
 from .h5ad import MAPPINGS
@@ -19,7 +19,7 @@ from .h5ad_elements import OF_GENES, Columns, ElementWriter
 
 
 def write_h5ad(adata: Study, path: Path) -> None:
-    adata = Studies.of(adata).packed() if isinstance(adata, Mapping) else adata
+    adata = CellTypes.of(adata).packed() if isinstance(adata, Mapping) else adata
     # Through a Python file, a full disk is an OSError. HDF5's own driver can neither say so nor close the file.
     with path.open("w+b") as stream:
         file = h5py.File(stream, "w")

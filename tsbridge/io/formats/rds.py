@@ -12,7 +12,7 @@ from typing import Any
 import pandas as pd
 from anndata import AnnData
 
-from tsbridge._adata.studies import Studies, Study
+from tsbridge._adata.cell_types import CellTypes, Study
 from tsbridge._errors import TsbridgeError, listing
 from tsbridge.io.tables.limits import require_expansion
 from tsbridge.io.tables.text import DAMAGE, decompressed
@@ -55,7 +55,7 @@ def read_r(path: Path, layer: str | None = None, name: str | None = None) -> Ann
         if isinstance(obj, Workspace):
             obj = _chosen(obj, name)
         if name is None and (members := _cell_types(obj)):
-            return Studies.of(members).packed()
+            return CellTypes.of(members).packed()
         obj = unwrapped(obj, name)
         if obj is not None and is_table(obj):
             return _frame(obj)
@@ -143,7 +143,7 @@ def write_rds(adata: Study, path: Path) -> None:
     if isinstance(adata, AnnData):
         obj = to_experiment(adata, lost)
     else:
-        obj = named_list({name: to_experiment(own, lost) for name, own in Studies.of(adata).members.items()})
+        obj = named_list({name: to_experiment(own, lost) for name, own in CellTypes.of(adata).members.items()})
     # Higher levels take several times as long, and gain almost nothing on measured values.
     with gzip.open(path, "wb", compresslevel=1) as file:
         file.writelines(serialize(obj))

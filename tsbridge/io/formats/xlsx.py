@@ -12,10 +12,10 @@ import pandas as pd
 import xlsxwriter
 from xlsxwriter.exceptions import FileCreateError
 
+from tsbridge._adata.cell_types import CellTypes, Study
 from tsbridge._adata.pathways import current_pathways
 from tsbridge._adata.result_table import result_table
 from tsbridge._adata.slots import current_keys
-from tsbridge._adata.studies import Studies, Study
 from tsbridge._errors import TsbridgeError
 from tsbridge.io.results import with_gene_column
 
@@ -64,7 +64,7 @@ def _results(adata: Study) -> Iterator[tuple[str, pd.DataFrame]]:
         if (scores := current_pathways(adata)) is not None:
             yield from ((f"pathways_{key}", table) for key, table in _results(scores))
         return
-    studies = Studies.of(adata)
+    studies = CellTypes.of(adata)
     tables = {name: dict(_results(own)) for name, own in studies.analysed.items()}
     for key in dict.fromkeys(key for own in tables.values() for key in own):
         yield key, studies.stack({name: own[key] for name, own in tables.items() if key in own})

@@ -21,7 +21,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 
 @dataclass(frozen=True)
-class Studies:
+class CellTypes:
     by: str
     """The column that named them."""
     members: Mapping[str, AnnData]
@@ -97,7 +97,7 @@ class Studies:
 
 
 def unpacked(adata: AnnData) -> dict[str, AnnData]:
-    """The cell types of `Studies.packed`. Any other AnnData has none."""
+    """The cell types of `CellTypes.packed`. Any other AnnData has none."""
     members = read_record(adata, "studies")
     return {name: members[str(at)] for at, name in enumerate(adata.obs_names)} if members else {}
 
@@ -109,7 +109,7 @@ def keys_of(study: Study) -> list[str]:
     return list(dict.fromkeys(keys))
 
 
-def each_study(function: F) -> F:
+def each_cell_type(function: F) -> F:
     """Let a step that works on an AnnData work on a dict of them. One that it refuses keeps the reason."""
 
     @wraps(function)
@@ -117,7 +117,7 @@ def each_study(function: F) -> F:
         if not isinstance(adata, Mapping):
             return function(adata, *args, **options)
         copy = options.pop("copy", False)
-        studies = Studies.of({name: copy_of(own) for name, own in adata.items()} if copy else adata)
+        studies = CellTypes.of({name: copy_of(own) for name, own in adata.items()} if copy else adata)
         reasons = studies.apply(lambda own: function(own, *args, **options))[1]
         for name, own in studies.members.items():
             if name in reasons or _refusal(own):
@@ -134,7 +134,7 @@ def stacking(function: F) -> F:
     def table(adata: Any, *args: Any, **options: Any) -> Any:
         if not isinstance(adata, Mapping):
             return function(adata, *args, **options)
-        studies = Studies.of(adata)
+        studies = CellTypes.of(adata)
         stacked = studies.stack(studies.apply(lambda own: function(own, *args, **options))[0])
         stacked.attrs["left_out"] = studies.left_out
         return stacked
