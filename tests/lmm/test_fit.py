@@ -136,6 +136,15 @@ def test_a_gene_does_not_depend_on_its_neighbours_or_on_the_order_of_samples(nam
     assert_allclose(shuffled.se, whole["se"], rtol=1e-6)
 
 
+@pytest.mark.parametrize("weights", [None, np.ones(40)])
+def test_a_fixed_effect_for_each_group_leaves_least_squares(weights):
+    groups, Y = np.arange(40) // 4, np.random.default_rng(0).normal(size=(40, 20))
+    fit = tsb.lmm.fit(Y, np.eye(10)[groups], groups, weights=weights)
+    assert fit.converged.all() and fit.singular.all()
+    assert_allclose(fit.df, 30)
+    assert_allclose(fit.sigma2, Y.reshape(10, 4, -1).var(axis=1, ddof=1).mean(axis=0))
+
+
 def test_missing_values_and_zero_weights_are_left_out():
     given = arguments("missed_ml_2")
     kept = (given["groups"] != 3) & (np.arange(len(given["X"])) % 7 > 0)

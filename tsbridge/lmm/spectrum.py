@@ -106,7 +106,7 @@ class SpectralLikelihood(Likelihood):
         return total.deviance
 
     def differentiate(self, slopes: Slopes) -> None:
-        spectrum, sums = self.spectrum, variables(fall=0.0, curve=0.0, rising=0.0, bend=0.0)
+        spectrum, sums = self.spectrum, variables(fall=0.0, curve=0.0, rising=0.0, bend=0.0, metric=0.0)
         for term in span(self.n_terms):
             rate = spectrum.eigenvalues[self.candidate, term] * self.kept[term]
             part = self.squares[term] * self.kept[term] * rate
@@ -117,9 +117,10 @@ class SpectralLikelihood(Likelihood):
         for stratum in span(spectrum.sizes.shape[0]):
             rate, count = 1.0 / (self.ratio + 1.0 / spectrum.sizes[stratum]), spectrum.counts[self.reml, stratum]
             sums.rising, sums.bend = sums.rising + count * rate, sums.bend + count * rate * rate
+            sums.metric += spectrum.counts[0, stratum] * rate
         self.fall = fall = sums.fall / self.rss
         for x in span(slopes.first.shape[0]):
-            slopes.metric[x], slopes.first[x] = sums.rising, sums.rising - self.df * fall
+            slopes.metric[x], slopes.first[x] = sums.metric, sums.rising - self.df * fall
             slopes.second[x, x] = 4.0 * (self.df * (2.0 * sums.curve / self.rss - fall * fall) - sums.bend)
 
     def solve(self) -> None:
