@@ -117,12 +117,12 @@ def each_cell_type(function: F) -> F:
         if not isinstance(adata, Mapping):
             return function(adata, *args, **options)
         copy = options.pop("copy", False)
-        studies = CellTypes.of({name: copy_of(own) for name, own in adata.items()} if copy else adata)
-        reasons = studies.apply(lambda own: function(own, *args, **options))[1]
-        for name, own in studies.members.items():
+        types = CellTypes.of({name: copy_of(own) for name, own in adata.items()} if copy else adata)
+        reasons = types.apply(lambda own: function(own, *args, **options))[1]
+        for name, own in types.members.items():
             if name in reasons or _refusal(own):
                 note_refusal(own, reasons.get(name))
-        return dict(studies.members) if copy else None
+        return dict(types.members) if copy else None
 
     return cast(F, step)
 
@@ -134,9 +134,9 @@ def stacking(function: F) -> F:
     def table(adata: Any, *args: Any, **options: Any) -> Any:
         if not isinstance(adata, Mapping):
             return function(adata, *args, **options)
-        studies = CellTypes.of(adata)
-        stacked = studies.stack(studies.apply(lambda own: function(own, *args, **options))[0])
-        stacked.attrs["left_out"] = studies.left_out
+        types = CellTypes.of(adata)
+        stacked = types.stack(types.apply(lambda own: function(own, *args, **options))[0])
+        stacked.attrs["left_out"] = types.left_out
         return stacked
 
     return cast(F, table)

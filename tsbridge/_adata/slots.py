@@ -212,7 +212,8 @@ def _digest(stored: Stored, headline: Sequence[str]) -> str:
     """The same call on the same data gives the same digest, so it leaves what was derived from it current."""
     digest = hashlib.sha256(repr((stored.method, sorted(stored.params.items()))).encode())
     for run in stored.runs:
-        digest.update(pd.util.hash_pandas_object(run.table[list(headline)], index=False).to_numpy().tobytes())
+        columns = pd.DataFrame({name: run.table[name].array for name in headline}, copy=False)
+        digest.update(pd.util.hash_pandas_object(columns, index=False).to_numpy().tobytes())
     return digest.hexdigest()[:16]
 
 

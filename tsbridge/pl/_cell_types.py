@@ -51,13 +51,11 @@ def cell_types(
     """
     if not isinstance(adata, Mapping):
         raise TsbridgeError("This figure shows the dict of cell types that tsb.pp.pseudobulk(by=) returns.")
-    studies = CellTypes.of(adata)
-    key = shared_key(studies, key or ("contrasts" if studies.having("contrasts") else None))
-    tables, reasons = ask_each(
-        studies, key, lambda own: get.responses(own, key, group=group, min_change=min_change)
-    )
+    types = CellTypes.of(adata)
+    key = shared_key(types, key or ("contrasts" if types.having("contrasts") else None))
+    tables, reasons = ask_each(types, key, lambda own: get.responses(own, key, group=group, min_change=min_change))
     table = pd.concat(tables, names=["name", None]).reset_index("name")
-    fullest = studies.members[max(tables, key=lambda name: len(tables[name]))]
+    fullest = types.members[max(tables, key=lambda name: len(tables[name]))]
     blocks = pd.concat(sorted(tables.values(), key=len, reverse=True))["contrast"].unique()
     table = table.assign(contrast=pd.Categorical(table["contrast"], blocks), changed=table["up"] + table["down"])
     counts = table.pivot(index="name", columns=["contrast", "time"], values="changed").sort_index(axis=1)
@@ -89,7 +87,7 @@ def cell_types(
     stored = source_test(fullest, key)[1]
     about = stored.params
     verb = "differ" if "reference" in about else "respond"
-    title = f"{noun.capitalize()} that {verb}, by {studies.by.replace('_', ' ')}"
+    title = f"{noun.capitalize()} that {verb}, by {types.by.replace('_', ' ')}"
     since = {"first": " against the first time", "previous": " against the time before"}
     rule = (
         f"significant{since.get(about['compare'], '')}"

@@ -22,10 +22,10 @@ def of_one_cell_type(function: F) -> F:
     @wraps(function)
     def figure(adata: Any, *args: Any, **options: Any) -> Any:
         if isinstance(adata, Mapping):
-            studies = CellTypes.of(adata)
-            names = list(studies.analysed or studies.members)
+            types = CellTypes.of(adata)
+            names = list(types.analysed or types.members)
             raise TsbridgeError(
-                f"This figure shows one {studies.by}. Pick it from the dict, as in tsb.pl.{function.__name__}"
+                f"This figure shows one {types.by}. Pick it from the dict, as in tsb.pl.{function.__name__}"
                 f"(cell_types[{names[0]!r}]). They are: {listing(names, 30)}. tsb.pl.cell_types shows them all."
             )
         return function(adata, *args, **options)
@@ -33,25 +33,25 @@ def of_one_cell_type(function: F) -> F:
     return cast(F, figure)
 
 
-def ask_each(studies: CellTypes, key: str, ask: Callable[[AnnData], T]) -> tuple[dict[str, T], dict[str, str]]:
+def ask_each(types: CellTypes, key: str, ask: Callable[[AnnData], T]) -> tuple[dict[str, T], dict[str, str]]:
     """From each cell type that has the result, and why each of the others has none."""
-    found, refused = CellTypes(studies.by, studies.having(key) or studies.members).apply(ask)
-    lacking = {name: _why_not_run(own, key) for name, own in studies.members.items() if name not in found}
-    return found, lacking | refused | studies.left_out
+    found, refused = CellTypes(types.by, types.having(key) or types.members).apply(ask)
+    lacking = {name: _why_not_run(own, key) for name, own in types.members.items() if name not in found}
+    return found, lacking | refused | types.left_out
 
 
 def tables_to_draw(adata: Study, key: str | None, ask: Callable[..., T]) -> dict[str, T]:
     """`ask(adata, key=key)` by cell type, or under "" for a single study."""
     if not isinstance(adata, Mapping):
         return {"": ask(adata, key=key)}
-    studies = CellTypes.of(adata)
-    key = shared_key(studies, key)
-    return ask_each(studies, key, partial(ask, key=key))[0]
+    types = CellTypes.of(adata)
+    key = shared_key(types, key)
+    return ask_each(types, key, partial(ask, key=key))[0]
 
 
-def shared_key(studies: CellTypes, key: str | None) -> str:
+def shared_key(types: CellTypes, key: str | None) -> str:
     """That which leads in any cell type, so that all show the same test."""
-    keys = {default_key(own, key): own for own in (studies.analysed or studies.members).values()}
+    keys = {default_key(own, key): own for own in (types.analysed or types.members).values()}
     return min(keys, key=lambda name: (not method_named(name).opens, position(name)))
 
 

@@ -28,12 +28,12 @@ _ROOM_FOR_AN_ARRAY = " " * 200
 """What surrounds its rows."""
 
 
-def render(title: str, analyses: Mapping[str, Analysis], studies: CellTypes | None) -> str:
+def render(title: str, analyses: Mapping[str, Analysis], types: CellTypes | None) -> str:
     tables: list[Rows] = []
     context = {
         "title": title,
         "studies": [_study(name, own, tables) for name, own in analyses.items()],
-        "cell_types": studies and _cell_types(studies, analyses),
+        "cell_types": types and _cell_types(types, analyses),
         "style": _joined("style/*.css"),
         "script": _joined("script/*.js"),
     }
@@ -89,9 +89,9 @@ def _study(name: str, analysis: Analysis, tables: list[Rows]) -> dict[str, Any]:
     }
 
 
-def _cell_types(studies: CellTypes, analyses: Mapping[str, Analysis]) -> dict[str, Any]:
-    unshown = {name: "It has none of these results." for name in studies.analysed if name not in analyses}
-    return {"overviews": list(overviews(analyses)), "left_out": studies.left_out | unshown}
+def _cell_types(types: CellTypes, analyses: Mapping[str, Analysis]) -> dict[str, Any]:
+    unshown = {name: "It has none of these results." for name in types.analysed if name not in analyses}
+    return {"overviews": list(overviews(analyses)), "left_out": types.left_out | unshown}
 
 
 def _every_name(analyses: Mapping[str, Analysis], room: float) -> list[str] | None:

@@ -33,20 +33,20 @@ def _one_study(adata: AnnData, keys: Sequence[str]) -> Iterator[Iterable[str]]:
     yield _results(analysis, stale)
 
 
-def _cell_types(studies: CellTypes, keys: Sequence[str]) -> Iterator[Iterable[str]]:
-    analyses = {name: _current(own, keys) for name, own in studies.analysed.items()}
-    width = max(map(len, [*analyses, *studies.left_out])) + 2
+def _cell_types(types: CellTypes, keys: Sequence[str]) -> Iterator[Iterable[str]]:
+    analyses = {name: _current(own, keys) for name, own in types.analysed.items()}
+    width = max(map(len, [*analyses, *types.left_out])) + 2
     questions: dict[str, list[str]] = {}
     for name, (analysis, _) in analyses.items():
         pathways = pathways_of(analysis)
         found = [*answers(analysis), *(answers(pathways) if pathways else [])]
         for answer in (own for own in found if not own.is_table):
-            lines = questions.setdefault(f"{answer.question} ({answer.rule}, within each {studies.by})", [])
+            lines = questions.setdefault(f"{answer.question} ({answer.rule}, within each {types.by})", [])
             for own in answer.findings:
                 genes = f": {', '.join(label for _, label, _ in own.named)}" if own.named else ""
                 lines.append(f"  {name:<{width}}{own.count:,} {own.claim}{genes}")
     yield from ([question, *lines] for question, lines in questions.items())
-    if left_out := [f"  {name:<{width}}{reason}" for name, reason in studies.left_out.items()]:
+    if left_out := [f"  {name:<{width}}{reason}" for name, reason in types.left_out.items()]:
         yield ["Left out", *left_out]
     notes = [
         f"  {name:<{width}}{topic}: {text}"

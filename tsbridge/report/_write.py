@@ -41,19 +41,17 @@ def write(
     if path.suffix.lower() not in (".html", ".htm"):
         raise TsbridgeError(f"Cannot write a report to {path.name}: the name must end in .html.")
     keys = [keys] if isinstance(keys, str) else keys
-    studies = CellTypes.of(adata) if isinstance(adata, Mapping) else None
-    members = {"": adata} if studies is None else studies.analysed
+    types = CellTypes.of(adata) if isinstance(adata, Mapping) else None
+    members = {"": adata} if types is None else types.analysed
     for key in keys or ():
         having = [own for own in members.values() if key in stored_keys(own)]
         for own in having or members.values():
             load_record(own, key)  # refuses a result that is absent or stale
-    analyses = {
-        name: Analysis.of(own, _keys(own, keys), name if studies else None) for name, own in members.items()
-    }
+    analyses = {name: Analysis.of(own, _keys(own, keys), name if types else None) for name, own in members.items()}
     analyses = {name: own for name, own in analyses.items() if own.stored}
     if not analyses:
         raise TsbridgeError("There are no results for genes to report. Call tsb.run(adata) first.")
-    page = render(title or default_title(next(iter(analyses.values()))), analyses, studies)
+    page = render(title or default_title(next(iter(analyses.values()))), analyses, types)
     with saving(path) as scratch:
         scratch.write_bytes(page.encode())
 

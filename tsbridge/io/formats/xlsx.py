@@ -64,12 +64,12 @@ def _results(adata: Study) -> Iterator[tuple[str, pd.DataFrame]]:
         if (scores := current_pathways(adata)) is not None:
             yield from ((f"pathways_{key}", table) for key, table in _results(scores))
         return
-    studies = CellTypes.of(adata)
-    tables = {name: dict(_results(own)) for name, own in studies.analysed.items()}
+    types = CellTypes.of(adata)
+    tables = {name: dict(_results(own)) for name, own in types.analysed.items()}
     for key in dict.fromkeys(key for own in tables.values() for key in own):
-        yield key, studies.stack({name: own[key] for name, own in tables.items() if key in own})
-    if tables and studies.left_out:
-        yield "left_out", studies.left_out_table()
+        yield key, types.stack({name: own[key] for name, own in tables.items() if key in own})
+    if tables and types.left_out:
+        yield "left_out", types.left_out_table()
 
 
 def _needs_escapes(table: pd.DataFrame) -> bool:
