@@ -103,7 +103,7 @@ def test_many_unequal_groups_get_the_extra_starts(monkeypatch):
     X = np.vander(rng.normal(size=len(groups)), 3, increasing=True)
     Y = rng.standard_t(3, (len(groups), 200)) + 0.5 * rng.standard_t(3, (24, 200))[groups]
     usual = tsb.lmm.fit(Y, X, groups, X).loglik
-    monkeypatch.setattr("tsbridge.lmm.newton.FEW_SPARE_VALUES", np.inf)
+    monkeypatch.setattr("tsbridge.lmm.starts.FEW_SPARE_VALUES", np.inf)
     assert_allclose(usual, tsb.lmm.fit(Y, X, groups, X).loglik, atol=1e-4, rtol=0)
 
 

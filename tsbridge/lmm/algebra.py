@@ -1,7 +1,7 @@
-"""Sums and small triangular systems, in lanes."""
+"""Sums, small matrices and triangular systems, in lanes."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from .vectors import LaneArray, Lanes, frexp, log, span, sqrt, variables, where
 
@@ -29,6 +29,22 @@ def larger(one: Lanes, other: Lanes) -> Lanes:
 
 def smaller(one: Lanes, other: Lanes) -> Lanes:
     return where(one < other, one, other)
+
+
+def each_entry(size: int) -> Iterator[tuple[int, int]]:
+    return ((a, b) for a in span(size) for b in span(size))
+
+
+def pair(a: int, b: int) -> int:
+    """The index of an entry of a symmetric matrix."""
+    return where(a > b, a * (a + 1) // 2 + b, b * (b + 1) // 2 + a)
+
+
+def each_pair(size: int) -> Iterator[tuple[int, int, int]]:
+    """The entries of a lower triangle, each with its index."""
+    for a in span(size):
+        for b in span(a + 1):
+            yield a, b, a * (a + 1) // 2 + b
 
 
 def cholesky(matrix: LaneArray, count: int) -> Lanes:

@@ -30,7 +30,7 @@ class Backend:
     fits_per_block: int | None = None
     """For slow backends: about how many fits make a block."""
     batched: bool = False
-    """Whether it is our own. Another fits every candidate, and runs no code of `lanes`."""
+    """Whether it is our own. Another fits every candidate, and compiles nothing."""
 
     def block_size(self, problems: Sequence[Problem]) -> int:
         """Enough genes to fill the lanes of each candidate, and few enough that Ctrl-C is prompt."""

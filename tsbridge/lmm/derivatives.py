@@ -4,27 +4,14 @@ The parameters are all r x r entries of the factor, column by column. Unlike a t
 whichever direction of the covariance vanishes. Rotating the factor changes nothing, so a penalty holds it still.
 """
 
-from collections.abc import Iterator
-
 import numpy as np
 
-from .algebra import add_up, cholesky, forward_solve
+from .algebra import add_up, cholesky, each_pair, forward_solve, pair
 from .problem import Problem
 from .vectors import Fixed, LaneArray, Lanes, span, sqrt, variables, where
 
 LEAST_DAMPING = 1e-9
 MOST_DAMPING = 1e9
-
-
-def pair(a: int, b: int) -> int:
-    """The index of an entry of a symmetric matrix."""
-    return where(a > b, a * (a + 1) // 2 + b, b * (b + 1) // 2 + a)
-
-
-def each_pair(size: int) -> Iterator[tuple[int, int, int]]:
-    for a in span(size):
-        for b in span(a + 1):
-            yield a, b, a * (a + 1) // 2 + b
 
 
 class Slopes:

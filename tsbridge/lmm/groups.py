@@ -19,8 +19,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from .algebra import add_up, back_solve, cholesky, forward_solve, larger, log_product
-from .derivatives import Slopes, each_pair, pair
+from .algebra import add_up, back_solve, cholesky, each_entry, each_pair, forward_solve, larger, log_product, pair
+from .derivatives import Slopes
 from .fits import Batch, Fits
 from .likelihood import Likelihood
 from .vectors import Fixed, LaneArray, Lanes, log, span, sqrt, variables, when, where
@@ -45,11 +45,8 @@ class GroupedLikelihood(Likelihood):
         """D for each entry of the covariance."""
         self.scores, self.terms = LaneArray(d * r, self.n_groups), LaneArray(2 * n_pairs, self.n_groups)
         """For each group: U, and the entries of 2N - K and then those of K."""
-        self.loading, self.covariance, self.products = (
-            LaneArray(r, r),
-            LaneArray(r, r),
-            LaneArray(n_pairs, n_pairs),
-        )
+        self.products = LaneArray(n_pairs, n_pairs)
+        self.loading, self.covariance = LaneArray(r, r), LaneArray(r, r)
         self.beta, self.effects, self.power = LaneArray(d), LaneArray(self.n_fixed), LaneArray(d)
 
     def load(self, batch: Batch) -> None:
@@ -59,10 +56,9 @@ class GroupedLikelihood(Likelihood):
         r, p = self.r, self.n_fixed
         self._fill_rows(batch)
         self._reduce_groups()
-        for i in span(p + 1):
-            for j in span(i + 1):
-                within[i, j] = _dot(rows, r + i, r + j)
-                cross[i, j] = within[i, j] + _dot(reduced, r + i, r + j)
+        for i, j, _ in each_pair(p + 1):
+            within[i, j] = _dot(rows, r + i, r + j)
+            cross[i, j] = within[i, j] + _dot(reduced, r + i, r + j)
         size = cross[p, p]
         cholesky(cross, self.n_removed)
         for j in span(self.n_removed):
@@ -115,41 +111,30 @@ class GroupedLikelihood(Likelihood):
     def ray_unit(self, ray: LaneArray) -> Lanes:
         running = variables(largest=1e-280)
         for group in span(self.n_groups):
-            entries = (self._loading(group, a, ray, k) for a in span(self.r) for k in span(self.r))
+            entries = (self._loading(group, a, ray, k) for a, k in each_entry(self.r))
             running.largest = larger(add_up(entry * entry for entry in entries), running.largest)
         return 1.0 / sqrt(running.largest)
 
     def form_cross(self, factor: LaneArray, first_column: int) -> Lanes:
         """Form M, and return the log-determinant of the covariance. Only derivatives need the columns of R."""
-        reduced, whitened, loading, covariance, r = (
-            self.reduced,
-            self.whitened,
-            self.loading,
-            self.covariance,
-            self.r,
-        )
+        reduced, whitened, loading, root, r = self.reduced, self.whitened, self.loading, self.covariance, self.r
 
         def inverse_roots() -> Iterator[Lanes]:
             for group in span(self.n_groups):
-                for a in span(r):
-                    for k in span(r):
-                        loading[a, k] = self._loading(group, a, factor, k)
-                    for b in span(a + 1):
-                        covariance[a, b] = add_up(
-                            (loading[a, k] * loading[b, k] for k in span(r)), where(a == b, 1.0, -0.0)
-                        )
-                yield cholesky(covariance, r)
+                for a, k in each_entry(r):
+                    loading[a, k] = self._loading(group, a, factor, k)
+                for a, b, _ in each_pair(r):
+                    root[a, b] = add_up((loading[a, k] * loading[b, k] for k in span(r)), where(a == b, 1.0, -0.0))
+                yield cholesky(root, r)
                 for column in span(first_column, reduced.shape[0]):
                     for a in span(r):
-                        earlier = (-covariance[a, b] * whitened[column, group * r + b] for b in span(a))
-                        whitened[column, group * r + a] = (
-                            add_up(earlier, reduced[column, group * r + a]) * covariance[a, a]
-                        )
+                        row = group * r + a
+                        earlier = (-root[a, b] * whitened[column, row - a + b] for b in span(a))
+                        whitened[column, row] = add_up(earlier, reduced[column, row]) * root[a, a]
 
         logged = -2.0 * log_product(inverse_roots())
-        for i in span(self.n_fixed + 1):
-            for j in span(i + 1):
-                self.cross[i, j] = self.within[i, j] + _dot(whitened, r + i, r + j)
+        for i, j, _ in each_pair(self.n_fixed + 1):
+            self.cross[i, j] = self.within[i, j] + _dot(whitened, r + i, r + j)
         return logged
 
     def _profile(self, factor: LaneArray, first_column: int) -> tuple[Lanes, Lanes]:
@@ -175,6 +160,7 @@ class GroupedLikelihood(Likelihood):
             for i in span(self.first_row, d):
                 for j in span(i + 1):
                     one = _dot(scores, i * r + a, j * r + b)
+                    # `is` can tell without the data, where the loops are unrolled.
                     change[x, i, j] = one + (one if a is b else _dot(scores, i * r + b, j * r + a))
             slopes.metric[x] = metric = add_up(terms[n_pairs + x, group] for group in span(self.n_groups))
             slopes.first[x] = add_up((-0.5 * power[i] * change[x, i, i] for i in span(self.first_row, d)), metric)
@@ -214,27 +200,20 @@ class GroupedLikelihood(Likelihood):
         """The least-squares fit that `load` took off y goes back in."""
         cross, beta, p = self.cross, self.beta, self.n_fixed
         for j in span(p):
-            self.effects[j] = add_up(
-                (cross[i, j] * beta[i] for i in span(j + 1, p)), cross[p, j] + beta[j] / cross[j, j]
-            )
+            removed = add_up((cross[i, j] * beta[i] for i in span(j + 1, p)), beta[j] / cross[j, j])
+            self.effects[j] = cross[p, j] + removed
 
     def whiten(self, contrast: LaneArray) -> None:
         forward_solve(self.cross, contrast, self.n_fixed)
 
-    def variance_slope(self, contrast: LaneArray, variance: Lanes, pair: int) -> Lanes:
+    def variance_slope(self, contrast: LaneArray, variance: Lanes, x: int) -> Lanes:
         change, p = self.change, self.n_fixed
-        terms = (
-            where(j < i, 2.0, 1.0) * change[pair, i, j] * contrast[i] * contrast[j]
-            for i in span(p)
-            for j in span(i + 1)
-        )
-        return add_up(terms) / variance - change[pair, p, p]
+        terms = (where(j < i, 2.0, 1.0) * change[x, i, j] * contrast[i] * contrast[j] for i, j, _ in each_pair(p))
+        return add_up(terms) / variance - change[x, p, p]
 
 
-def _dot(columns: LaneArray, left: int, right: int, start: int = 0, stop: int | None = None) -> Lanes:
-    return add_up(
-        columns[left, i] * columns[right, i] for i in span(start, columns.shape[1] if stop is None else stop)
-    )
+def _dot(columns: LaneArray, left: int, right: int, *bounds: int) -> Lanes:
+    return add_up(columns[left, i] * columns[right, i] for i in span(*bounds or columns.shape[1:]))
 
 
 def _subtract(columns: LaneArray, target: int, multiple: Lanes, source: int, start: int, stop: int) -> None:

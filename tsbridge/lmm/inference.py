@@ -7,8 +7,8 @@ import numpy as np
 
 from tsbridge._types import Bools, Floats
 
-from .algebra import add_up, cholesky
-from .derivatives import LEAST_DAMPING, Slopes, each_pair
+from .algebra import add_up, cholesky, each_pair
+from .derivatives import LEAST_DAMPING, Slopes
 from .fits import Batch, Batches, Fits
 from .groups import GroupedLikelihood
 from .likelihood import Likelihood

@@ -31,6 +31,10 @@ def scan_ratios(n_random: int) -> Floats:
 class Likelihood(ABC):
     """Of one batch at a time. Each routine may rely on the last call of those above it."""
 
+    count: Lanes
+    """Of values."""
+    df: Lanes
+    """The divisor of `rss` in sigma2."""
     constant: Lanes
     """What the deviance leaves out, beside the terms in `df` alone."""
     mean_weight: Lanes
@@ -74,5 +78,5 @@ class Likelihood(ABC):
         """Turn it into a contrast of `effects`."""
 
     @abstractmethod
-    def variance_slope(self, contrast: LaneArray, variance: Lanes, pair: int) -> Lanes:
-        """Twice the derivative of the logarithm of its estimated variance, by an entry of the covariance."""
+    def variance_slope(self, contrast: LaneArray, variance: Lanes, x: int) -> Lanes:
+        """Twice the derivative of the logarithm of its estimated variance, by entry `x` of the covariance."""

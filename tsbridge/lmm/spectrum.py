@@ -17,14 +17,15 @@ import numpy as np
 from tsbridge._types import Floats
 
 from .algebra import add_up, log_product
+from .derivatives import Slopes
 from .fits import Batch, Fits
-from .likelihood import Likelihood, Slopes, scan_ratios
+from .likelihood import Likelihood, scan_ratios
 from .problem import Problem, beside
 from .vectors import LaneArray, Lanes, log, span, sqrt, variables, when
 
 
 class Spectrum:
-    """What follows from the design. Arrays have candidates first.
+    """What follows from the design. Arrays have candidates first, and an axis of two is for ML and REML.
 
     By ML the determinant of the covariance is that of the groups. By REML it has the terms in xi in place of the
     rows of `Strata`.
@@ -45,15 +46,14 @@ class Spectrum:
         """[B, R^-1]."""
         self.sizes, self.largest = strata.sizes.astype(np.float64), int(strata.sizes.max(initial=1))
         self.counts = np.array([strata.counts, strata.counts - strata.lengths[1:]], dtype=np.float64)
-        """For ML and REML: how often log(1 + lambda x size) counts."""
+        """How often log(1 + lambda x size) counts."""
         self.constant = np.outer(2 * np.linalg.slogdet(triangle).logabsdet, [0, 1])
         ratios = scan_ratios(1)[:, None] / self.largest
         self.kept = 1 / (1 + ratios * self.eigenvalues[:, None])
         """a at each level of a scan."""
-        self.rising = np.log1p(ratios * self.sizes) @ self.counts.T - np.log(self.kept).sum(axis=2)[..., None] * [
-            0,
-            1,
-        ]
+        of_terms = np.multiply.outer(np.log(self.kept).sum(axis=2), [0, 1])
+        self.rising = np.log1p(ratios * self.sizes) @ self.counts.T - of_terms
+        """The log-determinant at each level."""
 
 
 class SpectralLikelihood(Likelihood):
@@ -106,6 +106,7 @@ class SpectralLikelihood(Likelihood):
         return total.deviance
 
     def differentiate(self, slopes: Slopes) -> None:
+        """`fall` and `curve` come from the RSS, and `rising` and `bend` from the log-determinant."""
         spectrum, sums = self.spectrum, variables(fall=0.0, curve=0.0, rising=0.0, bend=0.0, metric=0.0)
         for term in span(self.n_terms):
             rate = spectrum.eigenvalues[self.candidate, term] * self.kept[term]
@@ -134,6 +135,6 @@ class SpectralLikelihood(Likelihood):
         for term in span(self.n_terms):
             contrast[term] *= self.scales[term]
 
-    def variance_slope(self, contrast: LaneArray, variance: Lanes, pair: int) -> Lanes:
+    def variance_slope(self, contrast: LaneArray, variance: Lanes, x: int) -> Lanes:
         change = add_up(contrast[term] * contrast[term] * self.kept[term] for term in span(self.n_terms))
         return 2.0 * (change / (self.ratio * variance) - self.fall)

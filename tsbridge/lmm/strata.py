@@ -23,7 +23,7 @@ class Strata:
         self.sizes, self.counts = np.unique(each, return_counts=True)
         """The distinct sizes of the groups, and how many groups have each."""
         self.part_bounds = np.cumsum([0, n, *self.counts])
-        parts = np.vstack([np.linalg.qr(designs)[0], np.zeros((len(each), designs.shape[1]))])
+        parts = np.pad(np.linalg.qr(designs)[0], [(0, len(each)), (0, 0)])
         if len(each):
             means = np.add.reduceat(parts[:n], bounds[:-1]) / each[:, None]
             parts[:n] -= np.repeat(means, each, axis=0)
@@ -64,15 +64,11 @@ class Strata:
                 for i in span(start, stop):
                     parts[i] -= mean
             for stratum in span(self.ranks.shape[0]):
-                start, stop, first = (
-                    self.part_bounds[stratum],
-                    self.part_bounds[stratum + 1],
-                    self.row_bounds[stratum],
-                )
+                start, stop = self.part_bounds[stratum], self.part_bounds[stratum + 1]
+                first = self.row_bounds[stratum]
                 for axis in span(self.ranks[stratum]):
-                    rows[first + axis, column] = along = add_up(
-                        self.axes[axis, i] * parts[i] for i in span(start, stop)
-                    )
+                    along = add_up(self.axes[axis, i] * parts[i] for i in span(start, stop))
+                    rows[first + axis, column] = along
                     for i in span(start, stop):
                         parts[i] -= along * self.axes[axis, i]
                 for row in span(self.ranks[stratum], self.lengths[stratum]):

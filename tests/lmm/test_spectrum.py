@@ -1,4 +1,4 @@
-"""The matrix products that fit plain genes, against the general engine."""
+"""The likelihood of plain genes, against the one that is summed over groups."""
 
 from dataclasses import replace
 
