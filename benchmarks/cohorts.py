@@ -18,8 +18,8 @@ from tsbridge._adata.courses import read_courses
 from tsbridge.inference.fdr import benjamini_hochberg
 from tsbridge.methods.simulation import TRUE_SHAPES, attended_visits, true_curve
 
-from .cell_types import study
 from .harness import markdown
+from .studies import study
 
 COHORTS = {
     "cll_bcr": "stimulated",

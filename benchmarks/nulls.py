@@ -10,7 +10,7 @@ from tsbridge._adata.courses import read_courses
 from tsbridge.linear.layout import Layout
 from tsbridge.methods.simulation import attended_visits, cohort_noise, gene_sds
 
-from .cell_types import study
+from .studies import study
 
 SHORT = np.array([0, 1, 2, 4, 8, 24.0])
 TABLE2 = Layout.of(TABLE2_TIME, TABLE2_SUBJECT)

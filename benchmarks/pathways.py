@@ -16,9 +16,9 @@ import tsbridge as tsb
 from tests.helpers import analysed
 from tsbridge.io.gene_sets import read_gene_sets
 
-from .cell_types import study
 from .cohorts import as_study, complete_subjects, planted, without_course
 from .harness import DATA, markdown
+from .studies import study
 
 COHORTS = [("tcell_rnaseq", "act"), ("tcell_rnaseq", "ctr"), ("palmo_healthy_olink", None)]
 HALLMARK = DATA / "genesets" / "h.all.v7.0.symbols.gmt"

@@ -11,6 +11,7 @@ from scipy import special
 from benchmarks.nulls import cohort, noise
 from tsbridge._blocks import GeneBlocks
 from tsbridge.curves.responses import responses
+from tsbridge.inference import subject_test
 from tsbridge.inference.pooled_fit import Hypothesis, PooledFit
 from tsbridge.inference.pooling import Pooling
 from tsbridge.inference.search import Search
@@ -102,3 +103,19 @@ def test_the_share_of_small_pvalues_holds_in_each_study_when_genes_move_together
         errors.append([(own.pvalues(seen) < 0.01).mean() / 0.01 - 1 for own in (pool, replace(pool, chances=1))])
     conditional, plain = np.sqrt(np.mean(np.square(errors), axis=0))
     assert conditional < (0.7 if shared else 1.05) * plain
+
+
+@pytest.mark.parametrize("unit", [1e-12, 1, 1e12])
+def test_single_precision_draws_give_the_pvalues_of_double_ones(unit, monkeypatch):
+    rng = np.random.default_rng(0)
+    layout = cohort(8, missed=0.1, rng=rng)
+    values = noise(layout, 400, rng, "parallel")
+    values[:, :20] += np.geomspace(0.1, 1e9, 20) * layout.time[:, None]
+
+    def pvalues():
+        fitted, hypothesis, _ = learned(layout, values * unit)
+        return fitted.test(hypothesis)[0].pval
+
+    single = pvalues()
+    monkeypatch.setattr(subject_test, "_single", lambda values: values)
+    assert_allclose(np.log(single), np.log(pvalues()), rtol=1e-4, atol=1e-4)
