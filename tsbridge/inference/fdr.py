@@ -9,11 +9,12 @@ MIN_GENES_FOR_NULL_SHARE = 100
 
 def benjamini_hochberg(pval: Floats, n_tests: int = 0) -> Floats:
     """Adjusted p-values. NaN stays NaN and is not counted; tests up to `n_tests` that are absent count as 1."""
-    order = np.argsort(pval)[: np.count_nonzero(~np.isnan(pval))]
-    scaled = pval[order] * max(n_tests, len(order)) / np.arange(1, len(order) + 1)
-    adjusted = np.full(len(pval), np.nan)
-    adjusted[order] = np.minimum(np.minimum.accumulate(scaled[::-1])[::-1], 1)
-    return adjusted
+    from scipy.stats import false_discovery_control
+
+    adjusted, known = np.full(len(pval), np.nan), ~np.isnan(pval)
+    if count := np.count_nonzero(known):
+        adjusted[known] = false_discovery_control(np.minimum(pval[known], 1)) * max(n_tests / count, 1)
+    return np.minimum(adjusted, 1)
 
 
 def null_share(pval: Floats) -> float:
