@@ -145,6 +145,14 @@ def test_a_fixed_effect_for_each_group_leaves_least_squares(weights):
     assert_allclose(fit.sigma2, Y.reshape(10, 4, -1).var(axis=1, ddof=1).mean(axis=0))
 
 
+@pytest.mark.parametrize("name", ["balanced_reml_1", "weights_and_holes_2"])
+def test_the_engine_gives_the_same_on_numpy(name, monkeypatch):
+    compiled = asdict(tsb.lmm.fit(**arguments(name)))
+    monkeypatch.setattr("tsbridge.lmm.fits.can_compile", lambda: False)
+    for key, values in asdict(tsb.lmm.fit(**arguments(name))).items():
+        assert_allclose(values, compiled[key], rtol=1e-6, atol=1e-12)
+
+
 def test_missing_values_and_zero_weights_are_left_out():
     given = arguments("missed_ml_2")
     kept = (given["groups"] != 3) & (np.arange(len(given["X"])) % 7 > 0)

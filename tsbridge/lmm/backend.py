@@ -39,7 +39,8 @@ class Backend:
             return max(self.fits_per_block // n_candidates, 1)
         if n_candidates > 1 and not problems[0].is_intercept:
             return 128
-        return min(max(4 * genes.VALUES_PER_BLOCK // len(problems[0].groups), 50), 5000)
+        usual = genes.VALUES_PER_BLOCK // len(problems[0].groups)
+        return max(usual, min(4 * usual, 5000), 50)
 
 
 def load_backend(name: str, *, weighted: bool) -> Backend:

@@ -49,6 +49,7 @@ class _Variables(LaneArray):
 
 @functools.cache
 def can_compile() -> bool:
+    """If not, our own backend runs on NumPy too."""
     try:
         from .lanes.kernels import IS_ON
     except ImportError:
