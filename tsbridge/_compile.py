@@ -1,7 +1,6 @@
 """The one set of Numba options."""
 
 from collections.abc import Callable
-from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 import numba
@@ -16,11 +15,10 @@ def kernel(function: Function) -> Function:
     Kernels are serial and release the GIL. Threads come from the block pipeline, so Numba's and BLAS's
     pools never compete. Sums may be reordered so that they vectorise; NaN keeps its meaning.
     """
-    compiled = numba.njit(nogil=True, **_OPTIONS)(function)
-    # In a read-only container with no home there is nowhere to cache, and each run compiles.
-    with suppress(RuntimeError):
-        compiled.enable_caching()
-    return cast(Function, compiled)
+    try:
+        return cast(Function, numba.njit(nogil=True, cache=True, **_OPTIONS)(function))
+    except RuntimeError:  # in a read-only container with no home there is nowhere to cache, and each run compiles
+        return cast(Function, numba.njit(nogil=True, **_OPTIONS)(function))
 
 
 def subroutine(function: Function) -> Function:
