@@ -17,8 +17,9 @@ from .workers import Job, count_workers, current_client, run_in_processes, run_i
 
 T = TypeVar("T")
 
-VALUES_PER_BLOCK = 250_000
-SUMMARIES_PER_BLOCK = 8000
+VALUES_PER_BLOCK, SUMMARIES_PER_BLOCK = 250_000, 8000
+ENOUGH_BLOCKS, MOST_GROWTH = 12, 4
+"""Past this many, blocks grow up to this many times: threads wait for the GIL less in fewer, longer steps."""
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,10 @@ class GeneBlocks:
     @property
     def n_genes(self) -> int:
         return len(self.columns)
+
+    def block_size(self, least: int = 50) -> int:
+        n_rows = self.matrix.shape[0] if self.rows is None else len(self.rows)
+        return _grown(max(VALUES_PER_BLOCK // max(n_rows, 1), least), self.n_genes)
 
     def select(self, genes: slice | Ints | Bools) -> Self:
         """Keep some genes: a slice, a mask or rising positions."""
@@ -95,8 +100,7 @@ class GeneBlocks:
         `function` must pickle and must accept a block of no genes. An argument wrapped in `PerGene` is
         cut to the block. `label` names a progress bar. `processes` is for work that holds the GIL or R.
         """
-        n_rows = self.matrix.shape[0] if self.rows is None else len(self.rows)
-        size = block_size or max(VALUES_PER_BLOCK // max(n_rows, 1), 50)
+        size = block_size or self.block_size()
         # A file is read for several blocks at once, unless a block is slow enough to be worth a job.
         at_once = 1 if is_in_memory(self.matrix) or processes else VALUES_PER_READ // (size * self.matrix.shape[0])
         spans = _spans(self.n_genes, size * max(at_once, 1))
@@ -118,7 +122,7 @@ class GeneBlocks:
 
     def map_summaries(self, function: Callable[..., T], *args: Any) -> T:
         """Call `function(*args)` on blocks of the `PerGene` arguments alone, without reading the matrix."""
-        spans = _spans(self.n_genes, SUMMARIES_PER_BLOCK)
+        spans = _spans(self.n_genes, _grown(SUMMARIES_PER_BLOCK, self.n_genes))
         return concatenate(self.in_threads([(function, _unmarked(_cut(args, span))) for span in spans]))
 
     def in_threads(self, jobs: Sequence[Job[T]]) -> list[T]:
@@ -148,6 +152,10 @@ def _apply(
 
 def _by_gene(values: Floats, weights: Floats | None) -> tuple[Floats, Floats | None]:
     return values.T, None if weights is None else weights.T
+
+
+def _grown(size: int, n_genes: int) -> int:
+    return int(np.clip(-(-n_genes // ENOUGH_BLOCKS), size, MOST_GROWTH * size))
 
 
 def _spans(n_genes: int, size: int) -> list[slice]:

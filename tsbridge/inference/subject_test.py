@@ -53,7 +53,7 @@ LEARNED_SHARE = 0.7
 FAIR_FLIP = 0.9
 """A flip that the other terms absorb more of would pit one or two subjects against the rest."""
 _ENDLESS_DF = 1e4
-_VALUES_AT_ONCE = 100_000
+_VALUES_AT_ONCE = 200_000
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,7 @@ T = TypeVar("T")
 
 USUAL_EXCESS = 3
 """A gene whose subjects differ this many times more than the model allows gets a variance ratio of its own."""
-_VALUES_PER_BLOCK, _VALUES_AT_ONCE, _MOST_REFITS = 300_000, 250_000, 4
+_LEAST_BLOCK, _VALUES_AT_ONCE, _MOST_REFITS = 400, 250_000, 4
 _MOST_KEPT = 10_000_000
 """Numbers in the axes of the fits that are kept, if every gene has its own."""
 
@@ -50,7 +50,7 @@ def keep_fits(genes: GeneBlocks, model: LinearModel) -> Genes:
         values, weights = genes.select(slice(start, start + size)).read()
         return [(part + start, fit) for part, fit in _fits(values, weights, model)]
 
-    size = min(_block_size(model), 2500)  # several blocks, for several threads
+    size = min(genes.block_size(_LEAST_BLOCK), 2500)  # several blocks, for several threads
     blocks = genes.in_threads([(fit_block, (start,)) for start in range(0, genes.n_genes, size)])
     return KeptFits(genes, [part for block in blocks for part in block])
 
@@ -77,14 +77,12 @@ def _map(
 ) -> T:
     ask = partial(_ask, question, [isinstance(arg, PerGene) for arg in args])
     if isinstance(genes, GeneBlocks):
-        return genes.map(partial(_ask_block, model, ask, join), *args, label=label, block_size=_block_size(model))
+        return genes.map(
+            partial(_ask_block, model, ask, join), *args, label=label, block_size=genes.block_size(_LEAST_BLOCK)
+        )
     plain = [arg.values if isinstance(arg, PerGene) else arg for arg in args]
     answers = genes.in_threads([(ask, (part, fit, *plain)) for part, fit in genes.parts])
     return join(answers, [part for part, _ in genes.parts])
-
-
-def _block_size(model: LinearModel) -> int:
-    return max(_VALUES_PER_BLOCK // model.n_samples, 400)
 
 
 def _ask(question: Callable[..., T], per_gene: list[bool], part: Ints, fit: LinearFit, *args: Any) -> T:

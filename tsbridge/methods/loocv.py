@@ -31,7 +31,7 @@ MIN_STEADY_GENES = 100
 CHANGING_LEVEL = 1e-3
 # A null score is searched over this many times. It can only come out too high, which is the safe side.
 NULL_SEARCH = 8
-_VALUES_PER_CHUNK = 120_000
+_VALUES_PER_CHUNK = 400_000
 _TIE = 1e-12
 
 
