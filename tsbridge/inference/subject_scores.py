@@ -17,7 +17,8 @@ from typing import Self
 
 import numpy as np
 
-from tsbridge._types import Floats
+from tsbridge._compile import kernel
+from tsbridge._types import Floats, Ints
 from tsbridge.linear.least_squares import LinearFit, product, squares, typical_fit
 from tsbridge.linear.model import LinearModel
 
@@ -161,18 +162,30 @@ def by_subject(model: LinearModel, curves: Floats, residuals: Floats) -> Floats:
         for own, part in zip(model.subjects, scores, strict=True):
             np.matmul(curves[0, :, own], residuals.T[own], out=part)
         return scores.transpose(2, 0, 1)
-    return _sum_subjects(model, np.multiply(curves.T, np.ascontiguousarray(residuals.T)[:, None], order="C"))
+    return _subject_products(model, curves.T, residuals.T[:, None])
 
 
 def _shares(model: LinearModel, curves: Floats) -> Floats:
     """Genes x subjects x curves: h."""
-    return _sum_subjects(model, np.square(curves.transpose(1, 2, 0), order="C"))
+    return _subject_products(model, *[curves.transpose(1, 2, 0)] * 2)
 
 
-def _sum_subjects(model: LinearModel, values: Floats) -> Floats:
+def _subject_products(model: LinearModel, first: Floats, second: Floats) -> Floats:
     """From samples x curves x genes to genes x subjects x curves, with genes still last in memory."""
-    sums = model.members[-1] @ values.reshape(len(values), -1)
-    return sums.reshape(len(sums), *values.shape[1:]).transpose(2, 0, 1)
+    sums = np.zeros((len(model.subjects), *first.shape[1:]))
+    _add_products(np.ascontiguousarray(first), np.ascontiguousarray(second), model.intercepts[-1], sums)
+    return sums.transpose(2, 0, 1)
+
+
+@kernel
+def _add_products(first: Floats, second: Floats, subject: Ints, sums: Floats) -> None:
+    """`second` may have one curve for all."""
+    for sample in range(len(first)):
+        for curve in range(first.shape[1]):
+            left, right = first[sample, curve], second[sample, min(curve, second.shape[1] - 1)]
+            own = sums[subject[sample], curve]
+            for gene in range(len(own)):
+                own[gene] += left[gene] * right[gene]
 
 
 def _weighted_squares(
