@@ -253,3 +253,13 @@ def test_reading_a_layer_keeps_the_others_and_drops_the_scale_of_x(adata, tmp_pa
     back = tsb.read(tmp_path / "a.h5ad", layer="other")
     np.testing.assert_array_equal([back.layers["X-1"], back.layers["X"]], [adata.X, adata.X + 1])
     assert "scale" not in back.uns["tsbridge"]
+
+
+def test_h5ad_keeps_every_digit_of_odd_integers(adata, tmp_path):
+    odd = [2**60 + 1, None]
+    columns = {"arrow": pd.array(odd, dtype="int64[pyarrow]"), "huge": np.array([2**70, 1], dtype=object)}
+    adata.uns["table"] = pd.DataFrame(columns, index=pd.Index(odd, dtype="Int64"))
+    tsb.write(adata, tmp_path / "a.h5ad")
+    back = anndata.read_h5ad(tmp_path / "a.h5ad").uns["table"]
+    assert list(back.index) == list(back["arrow"]) == [2**60 + 1, pd.NA]
+    assert list(back["huge"]) == [str(2**70), "1"]

@@ -105,7 +105,7 @@ def _portable_table(table: pd.DataFrame) -> Columns:
     index_name = "_index" if index.name is None or index.name in names else storable_name(index.name)
     if index_name in names:
         raise TsbridgeError(f"A column is named {index_name!r}, which .h5ad keeps for the index. Rename it.")
-    labels = index.to_numpy() if index.dtype.kind in "iu" else _text(index)
+    labels = _portable_column(index.to_series()) if index.dtype.kind in "iu" else _text(index)
     columns = (_portable_column(column) for _, column in table.items())
     return Columns({index_name: labels, **dict(zip(names, columns, strict=True))})
 
@@ -118,11 +118,12 @@ def _portable_column(column: pd.Series) -> Any:
         levels = levels if levels.dtype.kind in "iufb" else _text_index(levels)
         return pd.Categorical.from_codes(column.array.codes, dtype=pd.CategoricalDtype(levels, column.cat.ordered))
     if column.dtype == object and pd.api.types.infer_dtype(column) != "string":
-        column = column.convert_dtypes()
+        with suppress(OverflowError):  # integers past 64 bits become text
+            column = column.convert_dtypes()
     if column.dtype.kind == "f":
         return column.to_numpy(na_value=np.nan)
     if column.dtype.kind in "iub":
-        return column.array if column.hasnans else column.to_numpy()
+        return column.convert_dtypes().array if column.hasnans else column.to_numpy()
     if column.dtype.kind == "m":
         column = column.dt.total_seconds().map("{:.12g} s".format, na_action="ignore")
     if not column.hasnans:
