@@ -184,6 +184,17 @@ def test_h5ad_is_encoded_as_anndata_would(tmp_path):
         assert np.array_equal(ours["obsm/map"], adata.obsm["map"]) and ours["uns/own/word"].asstr()[()] == "é"
 
 
+@pytest.mark.parametrize("shape", [(70_001,), (7, 20_003), (70_000, 2), (3, 5, 9001)])
+@pytest.mark.parametrize("dtype", [bool, "i1", ">i4", "f2", "f8"])
+def test_compressed_arrays_come_back_whole(adata, tmp_path, shape, dtype):
+    values = np.asfortranarray(np.random.default_rng(0).integers(3, size=shape).astype(dtype))
+    adata.uns["own"] = values
+    tsb.write(adata, tmp_path / "a.h5ad")
+    with h5py.File(tmp_path / "a.h5ad") as file:
+        assert file["uns/own"].compression == "gzip"
+        np.testing.assert_array_equal(file["uns/own"][()], values, strict=True)
+
+
 def test_h5ad_holds_a_table_of_more_names_than_fit_in_a_header(adata, tmp_path):
     names = [f"logfc_{at}" for at in range(4300)]
     adata.varm["wide"] = pd.DataFrame(0.5, index=adata.var_names, columns=names)

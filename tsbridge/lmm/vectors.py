@@ -9,8 +9,10 @@ compiles it for the processor's vector registers, by running it once and recordi
 """
 
 import functools
+import zlib
 from collections.abc import Callable, Iterator
 from contextvars import ContextVar
+from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -19,6 +21,8 @@ Lanes: TypeAlias = Any
 """A number or truth value for each lane. A plain one counts for all."""
 WIDTH = 16
 """Lanes in compiled code."""
+CHECKSUM = zlib.crc32(b"".join(map(Path.read_bytes, sorted(Path(__file__).parent.rglob("*.py")))))
+"""Of the routines as imported. Numba's cache watches one file, and this makes an upgrade compile afresh."""
 RECORDER: ContextVar[Any] = ContextVar("recorder", default=None)
 
 

@@ -4,7 +4,6 @@ A study of many groups or cell types has thousands of columns, and anndata spend
 are written here. Every other kind goes through anndata.
 """
 
-import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -13,11 +12,12 @@ import h5py
 import numpy as np
 import pandas as pd
 from anndata.io import write_elem
+from isal import isal_zlib
 
 FEWEST_COMPRESSED, MOST_COMPRESSED = 1000, 10_000_000
 """Values in an array. A larger matrix would cost seconds to write, and again at each pass from disk."""
 OF_GENES = ("var", "varm")
-_PROBED_SHARE, _PROBED_BYTES = 1 / 32, (2048, 32_768)
+_PROBED_BYTES = 32_768
 _CHUNK_VALUES = 65_536
 _MOST_NAMES_IN_HEADER = 4000
 """An attribute holds 64 kB, at 16 bytes a name, unless its group tracks the order of creation."""
@@ -84,7 +84,10 @@ class ElementWriter:
     def _dataset(self, parent: h5py.Group, name: str, values: np.ndarray, encoding: str) -> None:
         dtype = _TEXT if values.dtype == object else values.dtype
         try:
-            self._marked(parent.create_dataset(name, data=values, dtype=dtype, **_compression(values)), encoding)
+            if _is_compressible(values):
+                self._marked(_compressed(parent, name, values), encoding)
+            else:
+                self._marked(parent.create_dataset(name, data=values, dtype=dtype), encoding)
         except (TypeError, ValueError) as error:
             error.add_note(f"It is {name!r} in {parent.name}.")
             raise
@@ -96,12 +99,20 @@ class ElementWriter:
         return element
 
 
-def _compression(values: np.ndarray) -> dict[str, Any]:
-    """Only where values repeat: estimates in double precision would shrink by a tenth, and slowly."""
+def _is_compressible(values: np.ndarray) -> bool:
+    """Only where values repeat: estimates in double precision would shrink by only a tenth."""
     if values.dtype == object or not FEWEST_COMPRESSED <= values.size <= MOST_COMPRESSED:
-        return {}
-    probe = values.flat[: int(np.clip(_PROBED_SHARE * values.nbytes, *_PROBED_BYTES)) // values.itemsize].tobytes()
-    if len(zlib.compress(probe, 1)) > 0.7 * len(probe):
-        return {}
+        return False
+    probe = values.flat[: _PROBED_BYTES // values.itemsize].tobytes()
+    return len(isal_zlib.compress(probe)) <= 0.7 * len(probe)
+
+
+def _compressed(parent: h5py.Group, name: str, values: np.ndarray) -> h5py.Dataset:
+    """HDF5's own gzip takes four times as long."""
     chunks = (min(values.size, _CHUNK_VALUES),) if values.ndim == 1 else True
-    return {"compression": "gzip", "compression_opts": 1, "chunks": chunks}
+    dataset = parent.create_dataset(name, values.shape, values.dtype, chunks=chunks, compression="gzip")
+    for part in dataset.iter_chunks():
+        own, chunk = values[part], np.zeros(dataset.chunks, values.dtype)  # those at the edges are padded
+        chunk[tuple(map(slice, own.shape))] = own
+        dataset.id.write_direct_chunk([span.start for span in part], isal_zlib.compress(chunk.tobytes()))
+    return dataset

@@ -4,7 +4,6 @@ import itertools
 import math
 import zlib
 from collections.abc import Callable, Iterator
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,12 +12,10 @@ from numba.extending import intrinsic
 
 from tsbridge._compile import kernel
 
-from ..vectors import RECORDER, WIDTH, Fixed, LaneArray
+from ..vectors import CHECKSUM, RECORDER, WIDTH, Fixed, LaneArray
 from .recorder import BYTE, FLOAT, INTEGER, NUMBERS, Array, Number, Recorder
 
 IS_ON = not config.DISABLE_JIT  # type: ignore[attr-defined]
-# Numba's cache watches only this file, so a checksum of the routines makes an upgrade compile afresh.
-_CHECKSUM = zlib.crc32(b"".join(map(Path.read_bytes, sorted(Path(__file__).parents[1].rglob("*.py")))))
 _ENTRIES = {"<f8": FLOAT, "<i8": INTEGER, "|b1": BYTE}
 _KERNELS: dict[Any, Callable[[int], None]] = {}
 _WANTED: dict[str, tuple[Callable[..., None], tuple[Any, ...]]] = {}
@@ -71,7 +68,7 @@ def _stand_in(layout: Any, header: Iterator[Number], memory: Number) -> Any:
 
 def _kernel(routine: Callable[..., None], layout: tuple[Any, ...]) -> Callable[[int], None]:
     name = f"{routine.__name__}_{zlib.crc32(repr(layout).encode()):x}"
-    version = f"{name} {_CHECKSUM:x}"
+    version = f"{name} {CHECKSUM:x}"
     _WANTED[version] = routine, layout
 
     def entry(header: int) -> None:
