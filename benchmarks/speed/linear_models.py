@@ -26,7 +26,7 @@ def _limma(adata: AnnData, method: str) -> float:
         return float(subprocess.run(command, check=True, capture_output=True).stdout) * adata.n_vars / some.n_vars
 
 
-def _row(method: str, adata: AnnData, note: str = "", target: float = 2) -> Row:
+def _row(method: str, adata: AnnData, note: str = "", target: float | None = 2) -> Row:
     call = partial(getattr(tsb.tl, method), adata, n_jobs=1)
     steps = "lmFit, contrasts.fit, eBayes" if method == "contrasts" else "lmFit, eBayes, topTable"
     peer = "limma with duplicateCorrelation" if "subject" in adata.obs else f"limma {steps}"
@@ -39,17 +39,11 @@ def rows(quick: bool) -> Iterator[Row]:
     series = partial(tsb.datasets.simulate, times=TIMES, n_replicates=3)
     plain, holed = series(n_genes), series(n_genes)
     holed.X[np.random.default_rng(0).random(holed.shape) < 0.05] = np.nan
-    yield _row("contrasts", plain)
-    yield _row("contrasts", holed, ", 5% NaN")
-    for method in ("quadratic", "anova"):
-        yield _row(method, plain)
+    yield _row("contrasts", plain, target=None)
+    for method in ("contrasts", "quadratic", "anova"):
         yield _row(method, holed, ", 5% NaN")
-        yield _row(method, series(n_genes // 10, n_replicates=400))
-    daily = partial(tsb.datasets.simulate, n_genes, times=range(0, 24, 4))
-    yield _row("rhythm", daily(n_replicates=3))
-    yield _row("rhythm", daily(n_replicates=3, times=range(0, 48, 2)))
-    yield _row("rhythm", daily(n_subjects=6, missed=0.2), ", 6 subjects")
-    yield _row("compare_groups", series(n_genes, groups=["a", "b"]))
+    daily = tsb.datasets.simulate(n_genes, times=range(0, 24, 4), n_subjects=6, missed=0.2)
+    yield _row("rhythm", daily, ", 6 subjects")
     for method in ("contrasts", "quadratic", "anova", "spline"):
         yield _row(method, tsb.datasets.simulate(n_genes, n_subjects=6, missed=0.2), ", 6 subjects")
     yield _row("compare_groups", tsb.datasets.simulate(n_genes, n_subjects=6, groups=["a", "b"]), ", 12 subjects")

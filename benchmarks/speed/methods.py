@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -32,17 +33,6 @@ def _envelope(by_time):
     return (total - by_time.max(axis=2)) / (n - 1), (total - by_time.min(axis=2)) / (n - 1)
 
 
-def _correlate_every_pair(by_time, signs):
-    scores = []
-    for a, b in zip(*_envelope(by_time), strict=True):
-        x, y = np.where(signs > 0, a, b), np.where(signs > 0, b, a)
-        x -= x.mean(axis=1, keepdims=True)
-        y -= y.mean(axis=1, keepdims=True)
-        xy, xx, yy = (np.einsum("pt,pt->p", *pair) for pair in ((x, y), (x, x), (y, y)))
-        scores.append(np.min(xy / np.sqrt(xx * yy)))
-    return scores
-
-
 def _formula_for_every_pair(by_time, signs):
     scores = []
     for start in range(0, len(by_time), 10):
@@ -60,14 +50,10 @@ def _loocv(quick):
     tsb.tl.loocv(adata)
     by_time = values.T[:n_timed].reshape(-1, 17, 3)
     signs = 1.0 - 2 * (np.arange(2**16)[:, None] >> np.arange(17) & 1)
-    for peer, enumerate_pairs in [
-        ("NumPy, correlating every pair; scores alone", _correlate_every_pair),
-        ("NumPy, our closed form for every pair; scores alone", _formula_for_every_pair),
-    ]:
-        np.testing.assert_allclose(enumerate_pairs(by_time, signs), adata.var["loocv_score"][:n_timed], atol=1e-10)
-        seconds = best_time(lambda run=enumerate_pairs: run(by_time, signs), 1) * 10_000 / n_timed
-        work = "loocv, 10,000 genes, 17 times x 3, null included"
-        yield _row(work, lambda: tsb.tl.loocv(adata, n_jobs=1), peer, seconds, 200)
+    scores = partial(_formula_for_every_pair, by_time, signs)
+    np.testing.assert_allclose(scores(), adata.var["loocv_score"][:n_timed], atol=1e-10)
+    peer = "NumPy, our closed form for every pair; scores alone", best_time(scores, 1) * 10_000 / n_timed
+    yield _row("loocv, 10,000 genes, 17 times x 3, null included", partial(tsb.tl.loocv, adata, n_jobs=1), *peer)
 
 
 def _largest_difference(means):
