@@ -1,5 +1,6 @@
 """The default analysis on studies of unusual shape: in Python, on the command line and from R."""
 
+import shutil
 import subprocess
 import tempfile
 import time
@@ -66,5 +67,6 @@ def rows(quick: bool) -> Iterator[Row]:
             yield Row(f"{shape}: tsb.run", _in_python(folder / "study.h5ad"), *peer)
             command = "run", folder / "study.h5ad", "--out", folder / "out", "--n-jobs", 1
             seconds, peak = time_command(*TSBRIDGE, *command)
+            shutil.rmtree(folder / "out")  # or the next run would check and replace it
             yield Row(f"{shape}: tsbridge run", seconds, *peer, peak_mb=peak)
             yield Row(f"{shape}: ts_run", _in_r("run", name), *peer)
