@@ -1,5 +1,6 @@
 """The default backend: damped Newton steps on many fits at once, in the processor's vector registers."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -50,7 +51,7 @@ class _Newton:
             if r:
                 self.starts.find(likelihood, at_zero)
                 self._climb(at_zero, record)
-            constant = likelihood.constant + likelihood.df * log(2 * np.pi * np.e / likelihood.df)
+            constant = likelihood.constant + likelihood.df * log(math.tau * math.e / likelihood.df)
             found.loglik[batch.fit] = -0.5 * (record.deviance + constant)
             found.converged[batch.fit] = record.converged
             for a, b in each_entry(r):
