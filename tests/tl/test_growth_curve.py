@@ -100,6 +100,49 @@ def test_every_curve_is_recovered_from_noiseless_values(subject_sd):
     assert table[["power1", "power2"]].iloc[:8].eq(list(POWERS), axis=0).any(axis=1).all()
 
 
+some_too_sparse = pytest.mark.filterwarnings("ignore:growth_curve.*genes have no result")
+
+
+@pytest.fixture
+def sparse_cohort():
+    adata, rng = tsb.datasets.simulate(300, n_subjects=6, missed=0), np.random.default_rng(0)
+    adata.obs["age"] = 30 + 7.3 * pd.factorize(adata.obs["subject"])[0]
+    adata.X[rng.random(adata.shape) < 0.72] = np.nan
+    return adata
+
+
+@pytest.mark.parametrize("covariates", [[], ["age"]])
+@some_too_sparse
+def test_a_sparse_gene_gets_no_curve_that_its_subjects_cannot_judge(sparse_cohort, covariates):
+    tsb.pp.setup(sparse_cohort, time="time", subject="subject", covariates=covariates)
+    table, obs = fitted(sparse_cohort), sparse_cohort.obs
+    subjects, seen = pd.get_dummies(obs["subject"]).to_numpy(float), ~np.isnan(sparse_cohort.X)
+    repeats = np.array([own.sum() - np.linalg.matrix_rank(subjects[own]) for own in seen.T])
+    table = table.assign(repeats=repeats).query("status == 'ok' and repeats > 0")
+    assert table.loc[table["power2"].notna(), "repeats"].min() == 4
+    assert_array_equal(table["aic"].isna(), table["repeats"] == 1)
+    assert set(table.query("repeats == 1")["power1"]) == {1}
+
+
+@pytest.mark.parametrize("random", ["intercept", "curve"])
+@some_too_sparse
+def test_rounding_does_not_move_a_sparse_genes_likelihood(sparse_cohort, random):
+    before = fitted(sparse_cohort, random=random)
+    sparse_cohort.X = sparse_cohort.X + 1e-10 * np.random.default_rng(1).normal(size=sparse_cohort.shape)
+    after = fitted(sparse_cohort, random=random)
+    both = (before["status"] == "ok") & (after["status"] == "ok")
+    assert before.loc[both, "aic"].count() > 100
+    assert_allclose(after.loc[both, "aic"], before.loc[both, "aic"], atol=1e-3)
+
+
+@some_too_sparse
+def test_a_cross_check_accepts_genes_without_an_aic(sparse_cohort):
+    chosen = fitted(sparse_cohort).eval("aic.isna() and sd_residual > 0.1")
+    tsb.tl.growth_curve(sparse_cohort, mask_var=chosen.to_numpy())
+    check = tsb.tl.cross_check(sparse_cohort, backend="statsmodels", n_top=0, n_jobs=1)
+    assert len(check) == chosen.sum() > 0 and check["agrees"].all()
+
+
 def test_an_exact_curve_is_fitted():
     time, subject = np.tile(TIMES, 3), np.repeat(np.arange(3), 6)
     line = 2 + 3 * np.log(time + 1)

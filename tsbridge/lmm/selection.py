@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from tsbridge._types import Bools, Floats
+from tsbridge._types import Bools, Floats, Ints
 
 from .backend import Backend
 from .fits import Fits, Optimum
 from .inference import MixedEstimates, estimate
 from .problem import Problem
-from .rank import estimable
+from .rank import estimable, spare_df
 from .shortlist import shortlist
 
 TIE = 1e-6
@@ -23,7 +23,7 @@ class Choice:
     winners: list[Fits]
     """For each problem, the genes that it won and their candidates."""
     aic: Floats
-    """NaN where nothing could be fitted."""
+    """NaN where nothing could be fitted, or the likelihood has no maximum."""
     able: Bools
     """Whether the gene has values enough for any candidate."""
 
@@ -31,29 +31,39 @@ class Choice:
 def choose(values: Floats, weights: Floats | None, problems: Sequence[Problem], backend: Backend) -> Choice:
     """Compare by ML, since restricted likelihoods of different fixed effects are not comparable.
 
-    Each term counts as two parameters: its coefficient, and the choice of its form.
+    The first problem is the simplest, and a later one needs two residual degrees of freedom to be judged by.
     """
-    n_genes, leaders = values.shape[1], []
-    family, aic, able = np.full(n_genes, -1), np.full(n_genes, np.inf), np.zeros(n_genes, dtype=bool)
-    for index, problem in enumerate(problems):
-        block, r = Fits.of(problem, values, weights, compiled=backend.batched), problem.n_random
-        wanted = estimable(block)
-        able |= wanted.any(axis=0)
-        if backend.batched and problem.is_intercept and problem.n_candidates > 1:
-            # The list is drawn up among all candidates, so it serves only genes that want them all.
-            wanted &= shortlist(block) | ~wanted.all(axis=0)
-        fits = block.where(wanted)
-        loglik = backend.maximise(fits, False).loglik
-        best, first = np.full(n_genes, np.nan), np.full(n_genes, problem.n_candidates)
-        np.fmax.at(best, fits.gene, loglik)
-        ties = loglik >= best[fits.gene] - TIE / 2
-        np.minimum.at(first, fits.gene[ties], fits.candidate[ties])
-        leaders.append(fits.only(fits.candidate == first[fits.gene]))
-        own = 2 * (problem.n_fixed + problem.terms.shape[2] + r * (r + 1) // 2 + 1 - best)
-        wins = own < aic - TIE
-        family[wins], aic[wins] = index, own[wins]
-    winners = [fits.only(family[fits.gene] == index) for index, fits in enumerate(leaders)]
-    return Choice(winners, np.where(family < 0, np.nan, aic), able)
+    blocks = [Fits.of(problem, values, weights, compiled=backend.batched) for problem in problems]
+    possible, is_bounded = estimable(blocks[0]), spare_df(blocks[0]) >= 1
+    candidate, aic = _best(blocks[0], possible & is_bounded, backend)
+    family, able = np.where(np.isnan(aic), -1, 0), np.asarray(possible.any(axis=0))
+    for index, block in enumerate(blocks[1:], 1):
+        own, own_aic = _best(block, estimable(block) & (spare_df(block) >= 2), backend)
+        wins = own_aic < np.nan_to_num(aic, nan=np.inf) - TIE
+        family[wins], candidate[wins], aic[wins] = index, own[wins], own_aic[wins]
+    # Where the likelihood has no maximum, only rounding could choose, so the first candidate stands.
+    unranked = np.flatnonzero(able & ~is_bounded)
+    family[unranked], candidate[unranked] = 0, possible[:, unranked].argmax(axis=0)
+    winners = [
+        block.where((family == index) & (candidate == np.arange(block.problem.n_candidates)[:, None]))
+        for index, block in enumerate(blocks)
+    ]
+    return Choice(winners, aic, able)
+
+
+def _best(block: Fits, wanted: Bools, backend: Backend) -> tuple[Ints, Floats]:
+    """Each gene's candidate and its AIC, in which a term counts twice: its coefficient, and the choice of form."""
+    problem, r, n_genes = block.problem, block.problem.n_random, wanted.shape[1]
+    if backend.batched and problem.is_intercept and problem.n_candidates > 1:
+        # The list is drawn up among all candidates, so it serves only genes that want them all.
+        wanted &= shortlist(block) | ~wanted.all(axis=0)
+    fits = block.where(wanted)
+    loglik = backend.maximise(fits, False).loglik
+    best, first = np.full(n_genes, np.nan), np.full(n_genes, problem.n_candidates)
+    np.fmax.at(best, fits.gene, loglik)
+    ties = loglik >= best[fits.gene] - TIE / 2
+    np.minimum.at(first, fits.gene[ties], fits.candidate[ties])
+    return first, 2 * (problem.n_fixed + problem.terms.shape[2] + r * (r + 1) // 2 + 1 - best)
 
 
 def fit_models(

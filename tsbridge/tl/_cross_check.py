@@ -127,11 +127,12 @@ def _compare(first: FittedCurves, second: FittedCurves, top: Bools) -> pd.DataFr
     coefficient = np.fmax.reduce(np.abs(other_values - values) / np.fmax(np.abs(values), se))
     spread = np.fmax.reduce(np.abs(other_se / se - 1))
     aic = second.column("aic") - first.column("aic")
+    both_lack_aic = same & np.isnan(first.column("aic")) & np.isnan(second.column("aic"))
     singular = tables[0]["singular"].to_numpy() | tables[1]["singular"].to_numpy()
     table = pd.DataFrame(
         {
             "chosen": pd.Categorical(np.where(top, "top", "random"), ["top", "random"]),
-            "agrees": (np.abs(aic) <= TOLERANCE)
+            "agrees": ((np.abs(aic) <= TOLERANCE) | both_lack_aic)
             & (~same | singular | (np.fmax(coefficient, spread) <= TOLERANCE)),
             "same_powers": same,
             "singular": singular,
