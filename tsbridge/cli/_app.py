@@ -74,6 +74,8 @@ def main(args: Sequence[str] | None = None) -> None:
     # Searching the libraries' modules for garbage, as they load and again at exit, takes a quarter of a short run.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
+    # Once glibc has freed a block this large, it keeps smaller ones for reuse, which saves a tenth of a run.
+    bytes(32_000_000)
     with warnings.catch_warnings():
         warnings.simplefilter("always", tsb.TsbridgeWarning)
         warnings.showwarning = _print_notice

@@ -53,7 +53,9 @@ class OutputFolder:
                 return f"{_checksum(staged / name)}  {name}\n"
 
             with ThreadPoolExecutor(n_workers) as pool:
-                (staged / CHECKSUMS).write_text("".join(pool.map(stage, writers)), encoding="utf-8")
+                # A new thread cannot reuse the memory that the analysis has freed.
+                lines = pool.map(stage, writers) if n_workers > 1 else map(stage, writers)
+                (staged / CHECKSUMS).write_text("".join(lines), encoding="utf-8")
             self._swap(staged, list(writers))
 
     def _swap(self, staged: Path, names: Sequence[str]) -> None:

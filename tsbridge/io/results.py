@@ -29,7 +29,7 @@ def write_table(table: pd.DataFrame, path: Path) -> None:
     texts = [header, *(column for column in body.columns if column.type == pa.string())]
     plain = not any(pc.any(pc.match_substring_regex(text.unique(), '["\t\r\n]')).as_py() for text in texts)
     options = csv.WriteOptions(
-        include_header=not plain, delimiter="\t", quoting_style="none" if plain else "needed"
+        include_header=not plain, batch_size=8192, delimiter="\t", quoting_style="none" if plain else "needed"
     )
     with replacing(path) as scratch, pa.output_stream(scratch, compression=None) as file:
         if plain:
