@@ -1,6 +1,5 @@
 """R's `.rds` and `.RData` files. Neither direction needs R, and no code in a file is run."""
 
-import gzip
 import io
 import re
 import struct
@@ -11,6 +10,7 @@ from typing import Any
 
 import pandas as pd
 from anndata import AnnData
+from isal import igzip
 
 from tsbridge._adata.cell_types import CellTypes, Study
 from tsbridge._errors import TsbridgeError, listing
@@ -144,7 +144,6 @@ def write_rds(adata: Study, path: Path) -> None:
         obj = to_experiment(adata, lost)
     else:
         obj = named_list({name: to_experiment(own, lost) for name, own in CellTypes.of(adata).members.items()})
-    # Higher levels take several times as long, and gain almost nothing on measured values.
-    with gzip.open(path, "wb", compresslevel=1) as file:
+    with igzip.open(path, "wb") as file:  # zlib takes several times as long, even at its lowest level
         file.writelines(serialize(obj))
     warn_of_lost(lost, "a SummarizedExperiment")
