@@ -132,14 +132,24 @@ changed <- function(entries, changes) {
   entries
 }
 
+# A DataFrame takes milliseconds for each column that it gains, so they come together.
+changed_columns <- function(table, changes) {
+  is_new <- !names(changes) %in% names(table) & !vapply(changes, is.null, TRUE)
+  table <- changed(table, changes[!is_new])
+  if (!any(is_new)) {
+    return(table)
+  }
+  cbind(table, methods::new("DFrame", listData = changes[is_new], nrows = nrow(table)))
+}
+
 change_experiment <- function(x, changes) {
   assays <- SummarizedExperiment::assays(x, withDimnames = FALSE)
   # Python knows an assay without a name by its position.
   labels <- if (is.null(names(assays))) character(length(assays)) else names(assays)
   names(assays) <- ifelse(nzchar(labels), labels, paste0("assay", seq_along(assays)))
   SummarizedExperiment::assays(x, withDimnames = FALSE) <- changed(assays, changes$assays)
-  SummarizedExperiment::rowData(x) <- described(changed(gene_table(x), changes$genes))
-  SummarizedExperiment::colData(x) <- described(changed(SummarizedExperiment::colData(x), changes$samples))
+  SummarizedExperiment::rowData(x) <- described(changed_columns(gene_table(x), changes$genes))
+  SummarizedExperiment::colData(x) <- described(changed_columns(SummarizedExperiment::colData(x), changes$samples))
   x@metadata <- changed(x@metadata, changes$metadata)
   x
 }
