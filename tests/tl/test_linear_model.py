@@ -32,6 +32,8 @@ def factorial(n_genes=300, subjects=False, kind="parallel"):
         (FACTORIAL, "treatment : genotype : C(time)", "genotype * treatment * factor(time)", "15:17"),
         (FACTORIAL, ["genotype", "genotype:C(time)"], "genotype * treatment * factor(time)", "c(3, 9:11)"),
         ("time * age", "time:age", "time + time:age", "4"),
+        ("genotype * poly(time, 2)", "genotype:poly(time, 2)", "genotype * poly(time, 2)", "6:7"),
+        ("bs(time, df=3)", None, "splines::bs(time, df = 3)", "3:5"),
     ],
 )
 def test_terms_equal_limma(formula, test, theirs, rows):
@@ -63,6 +65,29 @@ def test_a_contrast_is_the_difference_of_cell_means(test):
 
 @pytest.mark.parametrize(
     ("formula", "test"),
+    [
+        ("cell.line * C(time.h)", "cell.line[T.ko]:C(time.h)[T.24]"),
+        ("`cell.line` * C(`time.h`)", "`cell.line[T.ko]:C(time.h)[T.24]`"),
+        ("center * C(`hours in`)", "center[T.ko]:C(`hours in`)[T.24]"),
+        ("Q('cell.line') * C(time.astype(int))", "Q('cell.line')[T.ko]:C(time.astype(int))[T.24]"),
+    ],
+)
+def test_a_column_may_have_any_name(formula, test):
+    adata = factorial(20)
+    for name, same in {
+        "cell.line": "genotype",
+        "center": "genotype",
+        "time.h": "time",
+        "hours in": "time",
+    }.items():
+        adata.obs[name] = adata.obs[same]
+    wanted = analysed("linear_model", adata, formula="genotype * C(time)", test="genotype[T.ko]:C(time)[T.24]")
+    found = analysed("linear_model", adata, formula=formula, test=test)
+    assert_allclose(found[["logfc", "pval"]], wanted[["logfc", "pval"]])
+
+
+@pytest.mark.parametrize(
+    ("formula", "test"),
     [(FACTORIAL, "genotype:treatment:C(time)"), ("genotype + C(time)", "genotype"), ("time * age", "time:age")],
 )
 def test_with_subjects_who_differ(formula, test):
@@ -87,7 +112,9 @@ def test_with_subjects_who_differ(formula, test):
         ("genotype * treatment", None, "The terms are 'genotype', 'treatment', 'genotype:treatment'"),
         ("genotype", "genotype[T.het]", r"coefficients 'Intercept', 'genotype\[T.ko\]'"),
         ("genotype", "genotype[T.ko] = 1", "with 0"),
-        ("genotype +* (", "genotype", "Cannot read"),
+        ("genotype +* (", "genotype", "Cannot build"),
+        ("poly(tyme, 2)", None, "Did you mean 'time'"),
+        ("genotype * ward", "genotype:ward", "^'genotype:ward' cannot be estimated: it is the same"),
         ("y ~ genotype", "genotype", "nothing before"),
     ],
 )
@@ -97,6 +124,7 @@ def test_what_cannot_be_tested_names_its_cause(formula, test, message):
         litter=np.where(obs["genotype"] == "ko", "x", "y"),
         years=obs["age"] / 12,
         site=1.0,
+        ward="east",
         arm=np.where((obs["genotype"] == "wt") & (obs["time"] > 2), "late", "control"),
     )
     with pytest.raises(tsb.TsbridgeError, match=message):

@@ -1,34 +1,63 @@
 """A user's formula and the terms or contrast to test, as a model whose last term is the hypothesis."""
 
+import builtins
+import keyword
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 import pandas as pd
-from formulaic import Formula, ModelSpec, model_matrix
+from formulaic import ModelSpec, model_matrix
 from formulaic.errors import FormulaicError
+from formulaic.transforms import TRANSFORMS
+from formulaic.utils.constraints import LinearConstraints
 from scipy import linalg
 
-from tsbridge._errors import NotApplicableError, TsbridgeError, listing
+from tsbridge._errors import NotApplicableError, TsbridgeError, choices_hint, listing
 from tsbridge._types import Floats
 
 from .algebra import independent_columns
 
 Tested = str | Sequence[str] | Mapping[str, float] | None
+_TOKEN = re.compile(
+    r"""`(?P<quoted>[^`]+)` | \bQ\(\s*(?P<mark>['"])(?P<in_q>.+?)(?P=mark) | '[^']*' | "[^"]*"
+    | (?<![\w.]) (?P<plain>[^\W\d][\w.]*) (?P<call>\s*(?:\(|=(?!=)))?""",
+    re.VERBOSE,
+)
+"""A quoted column, other text, or a name. That of a function or of its argument is followed by `call`."""
 
 
-def formula_columns(formula: str) -> list[str]:
-    """The columns that a formula reads."""
+def read_formula(formula: str, available: Collection[str]) -> tuple[str, list[str]]:
+    """The formula with its dotted names quoted, and the columns that it reads.
+
+    formulaic's own list cuts a name at its first dot, and misses what is inside `poly()` or `bs()`.
+    """
     if not isinstance(formula, str) or formula.rpartition("~")[0].strip():
         raise TsbridgeError(
             f"formula={formula!r} must be text with nothing before '~', as in '~ genotype * C(time)'."
         )
-    try:
-        return sorted(map(str, Formula(formula).required_variables))
-    except (FormulaicError, SyntaxError) as error:
-        raise TsbridgeError(f"Cannot read the formula {formula!r}: {_first_line(error)}") from None
+    columns = set()
+
+    def note(token: re.Match[str]) -> str:
+        name, plain = token["quoted"] or token["in_q"], token["plain"]
+        if plain in available and not token["call"]:
+            columns.add(plain)
+            return f"`{plain}`" if "." in plain else plain
+        if plain:
+            root, dot, _ = plain.partition(".")
+            if dot and root in available:  # one of its attributes
+                name = root
+            elif not (token["call"] or root in TRANSFORMS or keyword.iskeyword(root) or hasattr(builtins, root)):
+                name = plain
+        if name and name not in available:
+            hint = choices_hint(name, available, "Its columns are")
+            raise TsbridgeError(f"The formula names {name!r}, which is not a column of .obs.{hint}")
+        columns.update([name] if name else [])
+        return token[0]
+
+    return _TOKEN.sub(note, formula), sorted(columns)
 
 
 @dataclass(frozen=True)
@@ -41,12 +70,12 @@ class FormulaDesign:
     def of(cls, formula: str, samples: pd.DataFrame) -> Self:
         try:
             matrix = model_matrix(formula, samples, context={}, na_action="raise")
-        except (FormulaicError, ValueError, TypeError) as error:
+        except (FormulaicError, SyntaxError, ValueError, TypeError) as error:
             raise TsbridgeError(f"Cannot build the formula {formula!r}: {_first_line(error)}") from None
         values = matrix.to_numpy(dtype=np.float64)
         if not (values.size and np.isfinite(values).all()):
             raise TsbridgeError(f"The formula {formula!r} must give at least one column, and only finite values.")
-        return cls(list(matrix.columns), values, matrix.model_spec)
+        return cls([name.replace("`", "") for name in matrix.columns], values, matrix.model_spec)
 
     def split(self, test: Tested, covariates: Floats) -> tuple[dict[str, Floats], list[str]]:
         """The terms "nuisance" and "tested", and what each tested column's coefficient means."""
@@ -78,13 +107,11 @@ class FormulaDesign:
         found = [named.get(frozenset(map(_bare, part.split(":")))) for part in wanted]
         if None not in found:
             columns = np.unique(np.r_[tuple(found)])
-            return np.eye(len(self.names))[columns], [self.names[column] for column in columns], False
+            return np.eye(len(self.names))[columns], [self.names[column] for column in columns] or wanted, False
         coefficient = "|".join(map(re.escape, sorted(self.names, key=len, reverse=True)))
-        quoted = re.sub(
-            rf"`[^`]*`|(?<![\w.])({coefficient})(?!\w)", lambda m: f"`{m[1]}`" if m[1] else m[0], ", ".join(wanted)
-        )
+        quoted = re.sub(rf"(?<![\w.])({coefficient})(?!\w)", r"`\1`", ", ".join(wanted).replace("`", ""))
         try:
-            constraints = self.spec.get_linear_constraints(quoted)
+            constraints = LinearConstraints.from_spec(quoted, self.names)
         except (FormulaicError, KeyError, ValueError, RuntimeError, TypeError):
             raise TsbridgeError(
                 f"test={test!r} is neither a term nor a contrast of coefficients. {choices}"

@@ -13,9 +13,9 @@ from tsbridge._adata.gene_test import require_residual, run_gene_test
 from tsbridge._adata.group_order import order_groups
 from tsbridge._adata.task import Outcome, Task
 from tsbridge._adata.time_columns import to_time_columns
-from tsbridge._errors import TsbridgeError, choices_hint, listing, require_level
+from tsbridge._errors import TsbridgeError, listing, require_level
 from tsbridge.inference.pooled_fit import Hypothesis
-from tsbridge.linear.formula import FormulaDesign, formula_columns
+from tsbridge.linear.formula import FormulaDesign, read_formula
 from tsbridge.linear.groups import crossed_series
 from tsbridge.linear.model import LinearModel
 
@@ -66,15 +66,12 @@ def linear_model(
     contrast adds ``logfc``, ``se``, ``lower`` and ``upper``. ``.uns`` gets the parameters and what was tested.
     """
     require_level("confidence", confidence)
-    declared, columns = read_design(adata), formula_columns(formula)
-    for name in set(columns) - set(adata.obs):
-        hint = choices_hint(name, adata.obs, "Its columns are")
-        raise TsbridgeError(f"The formula names {name!r}, which is not a column of .obs.{hint}")
+    declared, (quoted, columns) = read_design(adata), read_formula(formula, adata.obs.columns)
     study = whole_study(
         adata.obs, replace(declared, covariates=tuple(c for c in declared.covariates if c not in columns))
     )
     layout, samples = study.layout, _samples(adata.obs, columns, declared, study)
-    terms, meanings = FormulaDesign.of(formula, samples).split(test, layout.nuisance[:, 1:])
+    terms, meanings = FormulaDesign.of(quoted, samples).split(test, layout.nuisance[:, 1:])
     group = None if study.groups is None else pd.Index(group_labels(adata.obs, declared)).get_indexer(study.groups)
     model = LinearModel.of(terms, layout.series, None if group is None else crossed_series(layout, group))
 
