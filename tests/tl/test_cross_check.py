@@ -1,3 +1,4 @@
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -35,6 +36,23 @@ def test_a_wrong_result_is_caught(adata, slot, column):
     table = check(adata).query("not singular")
     assert list(table["agrees"]) == list(table["group"] == "control")
     assert not table["agrees"].all()
+
+
+def test_the_orders_searched_are_those_of_the_stored_result(adata):
+    """Release 0.1.0 took "auto" for the first order in more designs."""
+    adata.uns["growth_curve"]["params"]["order"] = "auto"
+    assert check(adata, n_top=8)["agrees"].all()
+
+
+@pytest.mark.filterwarnings("ignore:growth_curve.*genes have no result")
+def test_a_gene_with_no_stored_fit_is_not_compared(adata):
+    gene, treated = adata.var_names[0], np.flatnonzero(adata.obs["group"] == "treated")
+    adata.X[np.setdiff1d(treated, treated[[0, 1, 8, 15, 22]]), 0] = np.nan
+    tsb.tl.growth_curve(
+        adata, order=1, powers=[0, 1], random="intercept", mask_var=adata.var_names == gene, n_tests=1
+    )
+    assert tsb.get.results(adata, "growth_curve").loc[gene, "status"].tolist() == ["ok", "too_few_values"]
+    assert check(adata)["group"].tolist() == ["control"]
 
 
 def test_dropped_samples_do_not_pass_for_disagreement(adata):

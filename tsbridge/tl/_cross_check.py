@@ -1,4 +1,5 @@
 import warnings
+from functools import cache, partial
 from typing import Any, Literal
 
 import numpy as np
@@ -72,14 +73,14 @@ def cross_check(
     stored = load_runs(adata, key)
     _require_comparable(stored, key, backend)
     genes, top = _choose(stored, n_top, n_random, np.random.default_rng(rng))
-    refit = _refit(adata, stored, genes, backend, n_jobs)
-    names = adata.var_names[genes]
-    pairs = zip(
-        load_curves(adata, key, names, None, (stored.method,)),
-        load_curves(refit, stored.method, names, None, (stored.method,)),
-        strict=True,
-    )
-    return pd.concat([_compare(first, second, top) for first, second in pairs])
+    refit, names = cache(partial(_refit, adata, stored, genes, backend, n_jobs)), adata.var_names[genes]
+    tables = []
+    for first in load_curves(adata, key, names, None, (stored.method,)):
+        orders = np.atleast_1d(first.run.info["orders"])  # what "auto" meant when the result was made
+        again = refit(int(orders[0]) if len(orders) == 1 else "auto")
+        (second,) = load_curves(again, stored.method, names, first.run.group, (stored.method,))
+        tables.append(_compare(first, second, top))
+    return pd.concat(tables)
 
 
 def _require_comparable(stored: Stored, key: str, backend: str) -> None:
@@ -100,9 +101,12 @@ def _choose(stored: Stored, n_top: int, n_random: int, rng: np.random.Generator)
     return genes, np.arange(len(genes)) < len(top)
 
 
-def _refit(adata: AnnData, stored: Stored, genes: Ints, backend: str, n_jobs: int | None) -> AnnData:
+def _refit(
+    adata: AnnData, stored: Stored, genes: Ints, backend: str, n_jobs: int | None, order: int | str
+) -> AnnData:
     """On an object of its own that shares the matrices."""
-    options: dict[str, Any] = {"weights": None, **stored.params, "backend": backend, "test": "wald"}
+    options: dict[str, Any] = {"weights": None, **stored.params}
+    options |= {"backend": backend, "test": "wald", "order": order}
     options.pop("weigh_samples", None)
     layers = {name: adata.layers[name] for name in adata.layers if name is not None}
     own = AnnData(
@@ -147,7 +151,8 @@ def _compare(first: FittedCurves, second: FittedCurves, top: Bools) -> pd.DataFr
     if first.run.group is not None:
         groups = [run.group for run in first.stored.runs]
         table.insert(0, "group", pd.Categorical([first.run.group] * len(table), groups))
-    return table[(table["status"] == "ok") | (table["status_refit"] == "ok")]
+    mended = (table["status"] == "not_converged") & (table["status_refit"] == "ok")
+    return table[(table["status"] == "ok") | mended]
 
 
 def _columns(fit: FittedCurves, *names: str) -> Floats:
