@@ -159,3 +159,11 @@ def test_a_declaration_fits_its_function(name):
     method, options = METHODS[name], set(inspect.signature(getattr(tsb.tl, function_of(name))).parameters)
     assert {*method.takes, method.needs} - {None} <= options
     assert {*method.feeds, method.stands_in_for} - {None} <= set(METHODS)
+
+
+def test_the_period_serves_a_comparison_of_rhythms_that_is_named():
+    adata = tsb.datasets.simulate(30, groups=["control", "treated"], times=[0, 4, 8, 12, 16, 20])
+    with pytest.raises(tsb.TsbridgeError, match="needs a period"):
+        tsb.run(adata, methods="compare_rhythms")
+    tsb.run(adata, methods="compare_rhythms", period=24)
+    assert adata.uns["compare_rhythms"]["params"]["period"] == 24

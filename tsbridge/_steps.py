@@ -15,8 +15,8 @@ OptionsByStep = Mapping[str, Mapping[str, Any]]
 _PREPARING = ("normalize", "score_gene_sets")
 
 
-def check_request(methods: Sequence[str], params: OptionsByStep) -> None:
-    """Refuse unknown methods and options, which needs no data."""
+def check_request(methods: Sequence[str], params: OptionsByStep, **for_all: object) -> None:
+    """Refuse unknown methods and options, which needs no data. Options `for_all` steps may be None."""
     for method in methods:
         _require_known("method", method, CHOICES)
     if not isinstance(params, Mapping) or not all(isinstance(options, Mapping) for options in params.values()):
@@ -29,8 +29,8 @@ def check_request(methods: Sequence[str], params: OptionsByStep) -> None:
             _require_known(f"{step} option", name, known)
             _require_kind(step, parameters[name], value)
     for method in methods:
-        option = METHODS[method].needs
-        if option and option not in params.get(method, {}) and _is_required(step_parameters(method)[option]):
+        option, given = METHODS[method].needs, {**for_all, **params.get(method, {})}
+        if option and given.get(option) is None and _is_required(step_parameters(method)[option]):
             raise TsbridgeError(
                 f'{method} needs a {option}: params={{"{method}": {{"{option}": ...}}}}, or --{option}.'
             )

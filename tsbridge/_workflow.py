@@ -75,7 +75,7 @@ def run(
     """
     named = list(dict.fromkeys([methods] if isinstance(methods, str) else methods or ()))
     params = {} if params is None else params
-    check_request(named, params)
+    check_request(named, params, period=period)
     require_size("min_change", min_change)
     options = {step: dict(params.get(step, {})) for step in METHODS}
     grouped = len(read_courses(adata)) > 1

@@ -66,7 +66,7 @@ def _takers(flag: str, methods: Sequence[str]) -> list[str]:
 
 
 def analyse(load: Callable[[], Study], request: RunOptions) -> None:
-    check_request(request.methods, request.params)
+    check_request(request.methods, request.params, period=request.period)
     n_workers = count_workers(request.n_jobs)
     folder = OutputFolder(request.out, request.inputs)
     objects = [f"results.{suffix}" for suffix in request.formats]
