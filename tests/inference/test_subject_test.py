@@ -4,11 +4,14 @@ import itertools
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from scipy import special
 
+import tsbridge as tsb
 from benchmarks.nulls import cohort, noise
+from tests.helpers import analysed
 from tsbridge._blocks import GeneBlocks
 from tsbridge.curves.responses import responses
 from tsbridge.inference import subject_test
@@ -119,3 +122,15 @@ def test_single_precision_draws_give_the_pvalues_of_double_ones(unit, monkeypatc
     single = pvalues()
     monkeypatch.setattr(subject_test, "_single", lambda values: values)
     assert_allclose(np.log(single), np.log(pvalues()), rtol=1e-4, atol=1e-4)
+
+
+@pytest.mark.parametrize("method", ["compare_groups", "contrasts"])
+def test_fitting_few_genes_at_a_time_changes_nothing(method, monkeypatch):
+    """Their arrays then lie the other way in memory."""
+    adata = tsb.datasets.simulate(120, groups=["control", "low", "high"], n_subjects=4, times=[0, 1, 4, 8])
+    adata.X[np.random.default_rng(0).random(adata.shape) < 0.05] = np.nan
+    together = analysed(method, adata)
+    monkeypatch.setattr("tsbridge.linear.block_fits._VALUES_AT_ONCE", 1200)
+    apart = analysed(method, adata)
+    # The null is drawn in single precision.
+    pd.testing.assert_frame_equal(apart, together, rtol=1e-4)

@@ -46,6 +46,19 @@ def test_equals_generalised_least_squares(seed, inner, outer, awkward):
         assert_allclose([within.rss[gene], within.df[gene]], fixed)
 
 
+@given(st.integers(0, 10_000))
+def test_a_model_of_many_cells_gives_their_means_or_nan(seed):
+    rng, cell = np.random.default_rng(seed), np.arange(210) % 70
+    values, weights = rng.normal(size=(210, 2)), rng.uniform(0.1, 10, (210, 2))
+    values[rng.random(values.shape) < 0.4] = np.nan
+    model = LinearModel.of({"mean": np.ones(210), "cell": np.eye(70)[cell]})
+    fit, seen = least_squares(values, weights, model), np.where(np.isnan(values), 0, weights)
+    found = fit.estimate(fit.loadings(model.contrasts(np.column_stack([np.ones(70), np.eye(70)]))))
+    sums, sizes = (own.reshape(3, 70, 2).sum(axis=0).T for own in (np.nan_to_num(values) * seen, seen))
+    assert_allclose(found, sums / np.where(sizes > 0, sizes, np.nan), atol=1e-9)
+    assert_allclose(fit.df, np.count_nonzero(seen, axis=0) - np.count_nonzero(sizes, axis=1))
+
+
 def test_a_missing_cell_costs_its_own_contrasts_alone():
     time = np.arange(12) % 4
     values = np.random.default_rng(0).normal(size=(12, 2))

@@ -61,15 +61,16 @@ class Directions:
         curves, d = np.nan_to_num(_curves(fit, self.rows, self.tested)[0]), self.rows.shape[1]
 
         def flipped(parts: Floats) -> Floats:
-            sums = np.tensordot(signs, parts.transpose(1, 2, 0), 1)
-            return over_dimensions(np.square(sums, out=sums).mT, d)
+            order = _memory_order(parts)
+            sums = np.tensordot(signs, parts.transpose(order), 1)
+            return np.square(sums, out=sums).transpose(np.argsort(order)).swapaxes(0, 1)
 
         shares = _shares(fit.model, curves)
         size, itself = np.maximum(over_dimensions(shares.sum(axis=1), d), 1e-100), flipped(shares)
         fitted = -itself if self.tested is None else np.zeros_like(itself)
         for axis in _other_axes(fit, self.tested).transpose(1, 0, 2):
             fitted += flipped(by_subject(fit.model, curves.mT, axis))
-        return 1 - fitted / size, itself / size
+        return 1 - over_dimensions(fitted, d) / size, over_dimensions(itself, d) / size
 
     def carried(self, model: LinearModel, scatter: Sequence[Floats]) -> Floats:
         """How much of the residual sum of squares goes with each unit of R: 1, unless subjects differ.
@@ -162,30 +163,36 @@ def by_subject(model: LinearModel, curves: Floats, residuals: Floats) -> Floats:
         for own, part in zip(model.subjects, scores, strict=True):
             np.matmul(curves[0, :, own], residuals.T[own], out=part)
         return scores.transpose(2, 0, 1)
-    return _subject_products(model, curves.T, residuals.T[:, None])
+    return _subject_products(model, curves.mT, residuals[..., None])
 
 
 def _shares(model: LinearModel, curves: Floats) -> Floats:
     """Genes x subjects x curves: h."""
-    return _subject_products(model, *[curves.transpose(1, 2, 0)] * 2)
+    return _subject_products(model, curves, curves)
 
 
 def _subject_products(model: LinearModel, first: Floats, second: Floats) -> Floats:
-    """From samples x curves x genes to genes x subjects x curves, with genes still last in memory."""
+    """From genes x samples x curves to genes x subjects x curves. `second` may have one curve for all."""
+    order = _memory_order(first)
+    first, second = (np.ascontiguousarray(own.transpose(order)) for own in (first, second))
     sums = np.zeros((len(model.subjects), *first.shape[1:]))
-    _add_products(np.ascontiguousarray(first), np.ascontiguousarray(second), model.intercepts[-1], sums)
-    return sums.transpose(2, 0, 1)
+    _add_products(first, second, model.intercepts[-1], sums)
+    return sums.transpose(np.argsort(order))
 
 
 @kernel
 def _add_products(first: Floats, second: Floats, subject: Ints, sums: Floats) -> None:
-    """`second` may have one curve for all."""
     for sample in range(len(first)):
-        for curve in range(first.shape[1]):
-            left, right = first[sample, curve], second[sample, min(curve, second.shape[1] - 1)]
-            own = sums[subject[sample], curve]
-            for gene in range(len(own)):
-                own[gene] += left[gene] * right[gene]
+        for row in range(first.shape[1]):
+            left, right = first[sample, row], second[sample, min(row, second.shape[1] - 1)]
+            own = sums[subject[sample], row]
+            if len(right) == 1:
+                factor = right[0]
+                for at in range(len(own)):
+                    own[at] += left[at] * factor
+            else:
+                for at in range(len(own)):
+                    own[at] += left[at] * right[at]
 
 
 def _weighted_squares(
@@ -214,19 +221,27 @@ def over_dimensions(values: Floats, d: int) -> Floats:
 
 
 def _curves(fit: LinearFit, rows: Floats, tested: slice | None) -> tuple[Floats, Floats]:
-    """Genes x samples x each dimension of each direction, whitened; and the effects along them.
-
-    Genes are last in memory.
-    """
+    """Genes x samples x each dimension of each direction, whitened; and the effects along them."""
     flat = rows.reshape(-1, rows.shape[2])
     if tested is not None:
-        curves = flat @ np.ascontiguousarray(fit.axes[:, tested].T)
-        return curves.transpose(2, 0, 1), product(flat[None], fit.effects[:, tested])
+        return _combined(flat, fit.axes[:, tested]), product(flat[None], fit.effects[:, tested])
     loadings, size = fit.loadings(flat), flat.shape[1]
     scale = np.maximum(squares(loadings), 1e-300) ** -0.5
-    curves = flat @ np.ascontiguousarray((fit.steps[:, :size, :size].mT @ fit.axes[:, :size]).T)
-    curves *= np.ascontiguousarray(scale.T)
-    return curves.transpose(2, 0, 1), np.asfortranarray(fit.estimate(loadings) * scale)
+    curves = _combined(flat, fit.steps[:, :size, :size].mT @ fit.axes[:, :size])
+    curves *= np.asarray(scale, order="F" if len(scale) >= len(flat) else "C")[:, None]
+    return curves, np.asfortranarray(fit.estimate(loadings) * scale)
+
+
+def _combined(rows: Floats, axes: Floats) -> Floats:
+    """Genes x samples x rows, in `_memory_order`."""
+    if len(axes) >= len(rows):
+        return (rows @ np.ascontiguousarray(axes.T)).transpose(2, 0, 1)
+    return np.matmul(axes.mT, rows.T, out=np.empty((axes.shape[2], len(axes), len(rows))).transpose(1, 0, 2))
+
+
+def _memory_order(curves: Floats) -> tuple[int, int, int]:
+    """Samples first, and last the longer of genes and curves: a model of many groups fits few genes at a time."""
+    return (1, 2, 0) if len(curves) >= curves.shape[2] else (1, 0, 2)
 
 
 def _over_subjects(first: Floats, second: Floats) -> Floats:

@@ -17,6 +17,7 @@ from .model import LinearModel
 
 ALIASED = 1e-12
 """A column adds nothing to those before it when this share of its squared length is left."""
+_ROWS_AT_ONCE = 24
 
 
 @dataclass(frozen=True)
@@ -111,7 +112,14 @@ def _axes(root: Floats, model: LinearModel, ratios: Floats | None = None) -> tup
     axes = _whiten(model.basis[None], root, model, ratios)
     steps = np.zeros((len(axes), len(model.basis), len(model.basis)))
     aliased = np.zeros(axes.shape[:2], dtype=bool)
-    _orthonormalise(axes, steps, aliased)
+    for start in range(0, len(model.basis), _ROWS_AT_ONCE):
+        rows = slice(start, min(start + _ROWS_AT_ONCE, len(model.basis)))
+        removed = np.zeros((len(axes), rows.stop - start))
+        if start:  # matrix products take the earlier axes off these rows several times as fast
+            along = axes[:, rows] @ axes[:, :start].mT
+            axes[:, rows] -= along @ axes[:, :start]
+            steps[:, rows, :start], removed = -along @ steps[:, :start, :start], squares(along)
+        _orthonormalise(axes, steps, aliased, start, removed)
     return axes, steps, aliased
 
 
@@ -153,23 +161,30 @@ def _shrink_means(rows: Floats, codes: Ints, ones: Floats, share: Floats, totals
     n_genes, n_rows, n_samples = rows.shape
     for gene in range(n_genes):
         for row in range(n_rows):
+            own, one, run = rows[gene, row], ones[gene], 0.0
             for unit in range(len(totals)):
                 totals[unit] = 0.0
             for sample in range(n_samples):
-                totals[codes[sample]] += ones[gene, sample] * rows[gene, row, sample]
+                run += one[sample] * own[sample]
+                if sample + 1 == n_samples or codes[sample + 1] != codes[sample]:
+                    totals[codes[sample]] += run * share[gene, codes[sample]]
+                    run = 0.0
             for sample in range(n_samples):
-                rows[gene, row, sample] -= share[gene, codes[sample]] * totals[codes[sample]] * ones[gene, sample]
+                own[sample] -= totals[codes[sample]] * one[sample]
 
 
 @kernel
-def _orthonormalise(axes: Floats, steps: Floats, aliased: Bools) -> None:
-    """Modified Gram-Schmidt on each gene's rows, with the same steps taken on an identity matrix."""
-    n_genes, n_rows, n_samples = axes.shape
+def _orthonormalise(axes: Floats, steps: Floats, aliased: Bools, start: int, lost: Floats) -> None:
+    """Modified Gram-Schmidt on some of each gene's rows, with the same steps taken on an identity matrix.
+
+    They have `lost` these squared lengths to the rows before `start`.
+    """
+    n_genes, _, n_samples = axes.shape
     for gene in range(n_genes):
         own, taken = axes[gene], steps[gene]
-        for row in range(n_rows):
-            taken[row, row], removed = 1.0, 0.0
-            for earlier in range(row):
+        for row in range(start, start + lost.shape[1]):
+            taken[row, row], removed = 1.0, lost[gene, row - start]
+            for earlier in range(start, row):
                 along = 0.0
                 for sample in range(n_samples):
                     along += own[row, sample] * own[earlier, sample]
