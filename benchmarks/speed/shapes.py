@@ -39,6 +39,9 @@ def _studies(share: float) -> Iterator[tuple[str, Study]]:
     yield "30% missing", gappy
     yield "40 groups, 5,000 genes", study(5000, 3, ("control", *(f"drug{number}" for number in range(39))))
     yield "50 cell types, 5,000 genes", {f"type{number}": study(5000, groups=None) for number in range(50)}
+    wide = study(5000, 4, ("control", *(f"drug{number}" for number in range(7))))
+    wide.X[rng.random(wide.shape) < 0.2] = np.nan
+    yield "8 groups, 20% missing, 5,000 genes", wide
 
 
 def _in_python(path: Path) -> float:
