@@ -176,3 +176,15 @@ def test_each_of_many_groups_is_described_apart():
     assert (found[[f"shape_{group}" for group in "abcd"]] == "peak").all(axis=None)
     assert (found["peak_time_c"] == 4).all()
     assert (found[[f"shape_{group}" for group in "efgh"]] == "flat").mean(axis=None) > 0.85
+
+
+@pytest.mark.parametrize("n_donors", [3, 4])
+def test_few_donors_who_get_every_drug_show_the_one_that_works(n_donors):
+    rng = np.random.default_rng(0)
+    donor, drug, time = np.indices((n_donors, 6, 6)).reshape(3, -1)
+    values = rng.normal(0, 0.4, (len(time), 400)) + rng.normal(size=(n_donors, 400))[donor]
+    values[(drug == 1) & (time > 0), :100] += 3
+    adata = make_adata(values, time, subject=donor, group=np.where(drug, drug.astype(str), "control"))
+    found = analysed("compare_groups", adata)[["padj", "padj_any"]] <= 0.05
+    assert found.iloc[:100].all(axis=None)
+    assert found.iloc[100:].sum().max() <= 12

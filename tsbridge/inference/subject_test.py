@@ -104,7 +104,10 @@ class SubjectTest:
         seen = map_fits(genes, model, test._in_full, PerGene(abundance))
         if not for_flips:
             return test._with_prior(seen, np.ones((1, 1), dtype=bool))
-        evidence = test._with_prior(seen, np.zeros((1, 1), dtype=bool)).evidence(seen)
+        # A response that all subjects share also looks uneven, so this guess takes no more than is usual.
+        uneven = seen.scores.unevenness
+        usual = replace(seen.scores, unevenness=np.minimum(uneven, np.median(np.fmax(uneven, 1), axis=0)))
+        evidence = test._with_prior(seen, np.zeros((1, 1), dtype=bool)).evidence(replace(seen, scores=usual))
         responds = np.column_stack(
             [benjamini_hochberg(np.exp(-np.maximum(own, 0))) < RESPONDS for own in evidence.T]
         )
