@@ -74,3 +74,9 @@ def test_min_change_and_chosen_genes(adata):
     assert table.loc[table["named"], "gene"].tolist() == ["g7"]
     with pytest.raises(tsb.TsbridgeError, match="They are: 'control', 'a', 'b'"):
         tsb.get.volcano(adata, contrast="c")
+
+
+@pytest.mark.parametrize("contrast", [1, [1], [["a"]], []])
+def test_a_contrast_that_is_no_name_gets_the_list_of_names(adata, contrast):
+    with pytest.raises(tsb.TsbridgeError, match="They are: 'control', 'a', 'b'"):
+        tsb.get.volcano(adata, contrast=contrast)

@@ -1,8 +1,9 @@
 """Colours that readers with colour blindness can tell apart, shared by the figures and the report."""
 
-from collections.abc import Container, Iterable
-from itertools import cycle
+from collections.abc import Container, Iterable, Iterator
+from itertools import cycle, product
 
+import numpy as np
 from anndata import AnnData
 
 from .courses import read_courses
@@ -50,9 +51,23 @@ def label_colours(labels: Iterable[object]) -> dict[str, str]:
     return {str(label): _FIXED.get(str(label)) or next(series) for label in labels}
 
 
+def _without_repeats() -> Iterator[str]:
+    """The series, then always the colour farthest from those in use. These may not suit colour blindness."""
+    yield from SERIES
+    weights = np.array([3, 4, 2])  # the eye is keenest for green
+    free = np.array(list(product(range(34, 222, 17), repeat=3)))
+    free = free[np.average(free, axis=1, weights=weights) < 190]  # paler ones are lost on white
+    used = np.array([list(bytes.fromhex(colour[1:])) for colour in (*SERIES, GREY)])
+    distance = ((free[:, None] - used) ** 2 @ weights).min(axis=1)
+    while True:
+        farthest = free[distance.argmax()]
+        yield "#{:02X}{:02X}{:02X}".format(*farthest)
+        distance = np.minimum(distance, (free - farthest) ** 2 @ weights)
+
+
 def group_colours(adata: AnnData, only: Container[str | None] | None = None) -> dict[str | None, str]:
     """By group, or under None if there are no groups. A shared baseline is grey."""
     baseline = read_design(adata).baseline
-    every = zip((course.group for course in read_courses(adata)), cycle(SERIES))
+    every = zip((course.group for course in read_courses(adata)), _without_repeats(), strict=False)
     colours = {group: colour for group, colour in every if only is None or group in only}
     return colours if baseline is None else {baseline: GREY, **colours}

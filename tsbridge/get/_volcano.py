@@ -73,7 +73,12 @@ def volcano(
         raise TsbridgeError(f"{key!r} checks the data and tests no change. tsb.pl.pvalues shows its p-values.")
     parts = _of_comparisons if method.has_comparisons else _of_lists
     tables = dict(parts(adata, key, stored, group, min_change))
-    wanted = list(tables) if contrast is None else [contrast] if isinstance(contrast, str) else list(contrast)
+    asked = tables if contrast is None else contrast
+    wanted = [asked] if isinstance(asked, str) or not isinstance(asked, Iterable) else list(asked)
+    if not wanted or not all(isinstance(name, str) for name in wanted):
+        raise TsbridgeError(
+            f"contrast={contrast!r} must name comparisons, as text. They are: {listing(tables, 40)}."
+        )
     if unknown := [name for name in wanted if name not in tables]:
         raise TsbridgeError(f"There is no comparison {listing(unknown)}. They are: {listing(tables, 40)}.")
     labels, chosen = gene_labels(adata), None if genes is None else adata.var_names[find_genes(adata, genes)]

@@ -10,7 +10,7 @@ import pandas as pd
 from matplotlib import pyplot as plt
 from matplotlib.axes import Axes
 from matplotlib.collections import PathCollection
-from matplotlib.figure import Figure
+from matplotlib.figure import Figure, SubFigure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import FixedLocator
 from matplotlib.transforms import ScaledTranslation
@@ -20,6 +20,8 @@ from tsbridge._adata.time_axis import TimeAxis
 from tsbridge._errors import TsbridgeError, listing
 
 MOST_PANELS = 100
+SHORT_KEY = 5
+"""Four groups and a baseline, for which every figure has room."""
 BESIDE: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1, 1), "frameon": False}
 """Where a panel's legend goes."""
 _SMALL_PANEL = 2.6
@@ -52,6 +54,12 @@ def one_panel(ax: Axes | None, size: tuple[float, float] = (5.8, 3.4)) -> Axes:
         ax = plt.figure(figsize=size, layout="constrained").add_subplot()
     ax.spines[["top", "right"]].set_visible(False)
     return ax
+
+
+def enlarge(figure: Figure | SubFigure, wider: float = 0, taller: float = 0) -> None:
+    """By inches. Not for a figure that the user made."""
+    assert isinstance(figure, Figure)
+    figure.set_size_inches(figure.get_figwidth() + wider, figure.get_figheight() + taller)
 
 
 def panels(
@@ -101,10 +109,18 @@ def side_by_side(ax: Axes, at: int, count: int, n_times: int) -> Iterator[None]:
         (artist.set_offset_transform if isinstance(artist, PathCollection) else artist.set_transform)(shifted)
 
 
-def colour_key(target: Axes | Figure, colours: Mapping[Any, str], title: str | None = None) -> None:
-    """A legend beside a panel or above a figure, where it hides no data."""
+def colour_key(
+    target: Axes | Figure,
+    colours: Mapping[Any, str],
+    title: str | None = None,
+    *,
+    markers: Mapping[Any, str] | None = None,
+    columns: int = 1,
+) -> None:
+    """A legend beside a panel or above a figure, where it hides no data. A figure picks its own `columns`."""
     named = {plain(label): colour for label, colour in colours.items() if label is not None}
-    handles = [Line2D([], [], color=colour, marker="o", linestyle="") for colour in named.values()]
+    shapes = {plain(label): marker for label, marker in (markers or {}).items()}
+    handles = [Line2D([], [], color=named[name], marker=shapes.get(name, "o"), linestyle="") for name in named]
     if not named:
         return
     if isinstance(target, Figure):
@@ -113,7 +129,7 @@ def colour_key(target: Axes | Figure, colours: Mapping[Any, str], title: str | N
             handles, named, loc="outside upper center", ncols=columns, title=title, frameon=False, handletextpad=0
         )
     else:
-        target.legend(handles, named, **BESIDE, handletextpad=0)
+        target.legend(handles, named, **BESIDE, ncols=columns, handletextpad=0)
 
 
 @contextmanager
@@ -153,20 +169,31 @@ def name_cells(ax: Axes, rows: Sequence[object], columns: Sequence[object]) -> N
     ax.spines[:].set_visible(False)
 
 
-def mark_blocks(ax: Axes, labels: pd.Index, side: Literal["left", "top"], n_rows: int | None = None) -> None:
-    """Name each run of equal labels, and rule a line between runs, down the first `n_rows`."""
+def mark_blocks(ax: Axes, labels: pd.Index, side: Literal["left", "top"], n_rows: int | None = None) -> float:
+    """Name each run of equal labels, and rule a line between runs, down the first `n_rows`.
+
+    Returns the inches of height that the names need if they had to be turned upright.
+    """
     edges = np.flatnonzero(np.r_[True, labels[1:] != labels[:-1], True])
     for edge in edges[1:-1]:
         if side == "left":
             ax.axhline(edge - 0.5, color=INK, linewidth=0.6)
         else:
             ax.axvline(edge - 0.5, 0 if n_rows is None else 1 - n_rows / np.ptp(ax.get_ylim()), color=INK, lw=0.6)
-    roomy = np.diff(edges) >= len(labels) / 40
+    inches = np.diff(edges) * inches_wide(ax) / len(labels)
+    longest = max(len(part) for name in labels for part in str(name).split(" minus "))
+    # The panel will be narrower once it is laid out, hence the generous width of a letter.
+    upright = side == "top" and len(inches) > 4 and 0.12 * longest > inches.min()
+    roomy = inches >= 0.15 if upright else np.diff(edges) >= len(labels) / 40
     centres, names = (edges[:-1] + edges[1:] - 1)[roomy] / 2, [plain(name) for name in labels[edges[:-1][roomy]]]
-    if side == "top" and len(names) > 1:
+    if side == "top" and len(names) > 1 and not (upright and inches.min() < 0.45):
         names = [name.replace(" minus ", "\nminus ") for name in names]
     if any(names):
         ruler = ax.secondary_yaxis("left") if side == "left" else ax.secondary_xaxis("top")
         ruler.set_ticks(centres, names)
         ruler.tick_params(length=0)
         ruler.spines[:].set_visible(False)
+        if upright:
+            ruler.tick_params(labelrotation=90, labelsize="small")
+            return max(text.get_window_extent().height for text in ruler.get_xticklabels()) / ax.figure.dpi
+    return 0

@@ -18,7 +18,7 @@ from tsbridge._adata.units import Units
 from tsbridge._catalogue import method_named
 from tsbridge._errors import TsbridgeError
 
-from ._canvas import inches_wide, mark_blocks, name_cells, one_panel, plain, shortened
+from ._canvas import enlarge, inches_wide, mark_blocks, name_cells, one_panel, plain, shortened
 from ._studies import ask_each, shared_key
 
 _MOST_WRITTEN_COLUMNS = 28
@@ -63,6 +63,7 @@ def cell_types(
     counts = counts.reindex([*most["name"], *reasons])
     names, noun = [shortened(name, 40) for name in counts.index], Units.of(fullest).rows
     width = min(max(0.46 * counts.shape[1], 4), 13) if ax is None else 0.7 * inches_wide(ax)
+    own_figure = ax is None
     ax = one_panel(ax, (width + 0.07 * max(map(len, names)) + 2.2, max(1.7 + 0.32 * len(names), 2.6)))
     shade = PowerNorm(0.5, 0, max(np.nanmax(counts.to_numpy(float)), 10))
     image = ax.imshow(
@@ -70,7 +71,9 @@ def cell_types(
     )
     axis = TimeAxis.of(fullest, "linear")
     name_cells(ax, names, [axis.name(time) for _, time in counts.columns])
-    mark_blocks(ax, counts.columns.get_level_values(0), "top", len(tables))
+    taller = mark_blocks(ax, counts.columns.get_level_values(0), "top", len(tables))
+    if own_figure:
+        enlarge(ax.figure, taller=taller)
     for (row, column), count in np.ndenumerate(counts) if counts.shape[1] <= _MOST_WRITTEN_COLUMNS else ():
         if row < len(tables):
             colour = "white" if count > 0 and shade(count) > 0.6 else INK if count else GREY

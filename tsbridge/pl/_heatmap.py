@@ -21,7 +21,7 @@ from tsbridge._catalogue import method_named
 from tsbridge._errors import TsbridgeError, require_choice
 from tsbridge._types import Floats, Ints
 
-from ._canvas import mark_blocks, name_cells, one_panel, plain, shortened
+from ._canvas import enlarge, mark_blocks, name_cells, one_panel, plain, shortened
 from ._results import by_evidence, in_group, most_significant_run, require_column
 from ._studies import of_one_cell_type
 
@@ -85,6 +85,7 @@ def heatmap(
     axis, named = TimeAxis.of(adata, "linear"), len(positions) <= MOST_NAMED
     labels = np.array([shortened(label, 50) for label in gene_labels(adata)[positions]] if named else [])
     width = min(0.3 * max(scores.shape[1], 8), 10) + 2.6 + 0.07 * max([12, *map(len, labels)])
+    own_figure = ax is None
     ax = one_panel(ax, (width, max(1.7 + 0.15 * len(positions), 2.8) if named else 6))
     order: Ints
     if clusters is not None:
@@ -103,7 +104,9 @@ def heatmap(
     if clusters is not None:
         mark_blocks(ax, clusters, "left")
     if not (are_differences and title and len(scores.columns.unique(0)) == 1):
-        mark_blocks(ax, scores.columns.get_level_values(0), "top")
+        taller = mark_blocks(ax, scores.columns.get_level_values(0), "top")
+        if own_figure:
+            enlarge(ax.figure, taller=taller)
     ax.set_xlabel(plain(axis.label))
     ax.set_title(plain(title), fontsize="medium")
     shrink = min(1, 2.6 * ax.figure.dpi / ax.bbox.height)

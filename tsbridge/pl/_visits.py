@@ -12,11 +12,12 @@ from tsbridge._adata.design import read_design
 from tsbridge._adata.time_axis import TimeAxis
 from tsbridge._errors import TsbridgeError
 
-from ._canvas import colour_key, draw_time_axis, name_cells, one_panel
+from ._canvas import SHORT_KEY, colour_key, draw_time_axis, enlarge, name_cells, one_panel
 from ._studies import of_one_cell_type
 
 _NOT_EXPECTED = 0.87
 """A pale grey."""
+_KEY_ROWS = 15
 
 
 @of_one_cell_type
@@ -48,7 +49,7 @@ def visits(adata: AnnData, *, ax: Axes | None = None) -> Axes:
         picture[np.ix_(np.unique(row[groups == name]), np.unique(column[groups == name]))] = 1
     expected = np.count_nonzero(picture[..., 0] == 1)
     picture[row, column] = [to_rgb(colours[group]) for group in groups]
-    height = min(1.6 + 0.2 * len(subjects), 10)
+    height, own_figure = min(1.6 + 0.2 * len(subjects), 10), ax is None
     if 4 * len(row) <= expected:  # no schedule, so nothing was missed
         ax, time = one_panel(ax, (6.5, min(height, 8))), pd.Series(study.layout.time)
         spans = time.groupby(row).agg(["min", "max"])
@@ -61,7 +62,7 @@ def visits(adata: AnnData, *, ax: Axes | None = None) -> Axes:
             ylabel="subject",
             title=f"{len(row):,} visits of {len(subjects):,} subjects",
         )
-        colour_key(ax, colours)
+        _draw_key(ax, colours, own_figure)
         return ax
     ax = one_panel(ax, (min(3.0 + 0.3 * len(columns), 12), height))
     ax.imshow(picture, aspect="auto", interpolation="nearest")
@@ -70,5 +71,13 @@ def visits(adata: AnnData, *, ax: Axes | None = None) -> Axes:
         ax.hlines(np.arange(len(subjects) + 1) - 0.5, -0.5, len(columns) - 0.5, color="#dddddd", linewidth=1)
         ax.vlines(np.arange(len(columns) + 1) - 0.5, -0.5, len(subjects) - 0.5, color="#dddddd", linewidth=1)
     ax.set(xlabel=axis.label, ylabel="subject", title=f"{expected - len(row):,} of {expected:,} visits missed")
-    colour_key(ax, colours)
+    _draw_key(ax, colours, own_figure)
     return ax
+
+
+def _draw_key(ax: Axes, colours: dict[str | None, str], own_figure: bool) -> None:
+    """A key that is taller than the panel would squeeze it flat, so a long one gets columns and more room."""
+    colour_key(ax, colours, columns=-(-len(colours) // _KEY_ROWS))
+    if own_figure and len(colours) > SHORT_KEY and (key := ax.get_legend()):
+        width, height = np.divide(key.get_window_extent().size, ax.figure.dpi)
+        enlarge(ax.figure, width, max(0, height + 1.2 - ax.figure.bbox.height / ax.figure.dpi))
