@@ -188,3 +188,15 @@ def test_few_donors_who_get_every_drug_show_the_one_that_works(n_donors):
     found = analysed("compare_groups", adata)[["padj", "padj_any"]] <= 0.05
     assert found.iloc[:100].all(axis=None)
     assert found.iloc[100:].sum().max() <= 12
+
+
+def test_donors_who_differ_in_their_response_to_every_drug_are_no_finding():
+    rng = np.random.default_rng(0)
+    donor, drug, time = np.indices((4, 4, 6)).reshape(3, -1)
+    level, slope = rng.normal(size=(2, 4, 12_000))[:, donor]
+    values = rng.normal(0, 0.4, level.shape) + level + slope * ((drug > 0) * time / 5)[:, None]
+    adata = make_adata(values, time, subject=donor, group=np.where(drug, drug.astype(str), "control"))
+    assert_null_ratios(analysed("compare_groups", adata)["pval"], 1.5, 2.5)
+    assert_null_ratios(
+        analysed("linear_model", adata, formula="group*C(time)", test="group:C(time)")["pval"], 1.5, 2.5
+    )

@@ -75,14 +75,22 @@ class Directions:
     def carried(self, model: LinearModel, scatter: Sequence[Floats]) -> Floats:
         """How much of the residual sum of squares goes with each unit of R: 1, unless subjects differ.
 
-        `scatter` is the mean outer product of each subject's residuals.
+        `scatter` is the mean outer product of each subject's residuals. There is one for each contrast, or one for
+        all that is tested, whose dimensions count by their squared variances, as they do in what a flip changes.
         """
-        curves = np.nan_to_num(_curves(typical_fit(model), self.rows, self.tested)[0][0])
-        with_it, along = np.zeros((2, curves.shape[1]))
+        fit = typical_fit(model)
+        if self.tested is None:
+            curves = np.nan_to_num(_curves(fit, self.rows, None)[0][0]).T[:, None]
+        else:
+            curves = fit.axes[:, self.tested]
+        with_it, along = np.zeros((2, len(curves)))
         for own, products in zip(model.subjects, scatter, strict=True):
-            linked, share = products @ curves[own], squares(curves[own].T)
-            variance = np.einsum("sc,sc->c", linked, curves[own])
-            with_it += share * squares(linked.T) / (variance + 1e-100)
+            part = curves[..., own]
+            linked, overlap = part @ products, part @ part.mT
+            covariance = linked @ part.mT
+            share = squares(overlap).sum(axis=1) / (np.einsum("cdd->c", overlap) + 1e-100)
+            variance = np.einsum("cdd->c", covariance)
+            with_it += variance * share * squares(linked).sum(axis=1) / (squares(covariance).sum(axis=1) + 1e-100)
             along += variance
         return np.maximum(with_it / (along + 1e-100), 1)
 

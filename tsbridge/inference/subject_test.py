@@ -160,9 +160,7 @@ class SubjectTest:
         usual = left if self.directions.tested is None else (left @ self.chances)[:, None]
         fair = itself.min(axis=1, keepdims=True) < 0.999 if usual.shape[1] == 1 else itself < 0.999
         fair &= usual >= FAIR_FLIP * np.quantile(np.where(fair, usual, 0), 0.75, axis=0) + 1e-6
-        kept, carried = np.flatnonzero(fair.any(axis=1))[:n_flips], np.ones(1)
-        if self.directions.tested is None or self.directions.rows.shape[2] == 1:
-            carried = self.directions.carried(model, scatter)
+        kept, carried = np.flatnonzero(fair.any(axis=1))[:n_flips], self.directions.carried(model, scatter)
         seen, flipped = map_fits(
             genes, model, self._flip, PerGene(abundance), signs[kept], left[kept, None], carried
         )
