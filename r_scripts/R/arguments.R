@@ -43,12 +43,7 @@ kind_of_term <- function(term, role) {
 }
 
 portable <- function(options) {
-  if (inherits(options[["formula"]], "formula")) {
-    options[["formula"]] <- as_formulaic(deparse1(options[["formula"]]))
-    test <- options[["test"]]
-    if (is.character(test)) options[["test"]] <- as_formulaic(test)
-    if (!is.null(names(test))) names(options[["test"]]) <- as_formulaic(names(test))
-  }
+  if (inherits(options[["formula"]], "formula")) options[["formula"]] <- deparse1(options[["formula"]])
   sets <- options[["gene_sets"]]
   if (is.list(sets) && !is.data.frame(sets)) {
     options[["gene_sets"]] <- lapply(sets, function(genes) I(as.character(genes)))
@@ -59,11 +54,4 @@ portable <- function(options) {
     options[["params"]] <- lapply(options[["params"]], function(own) if (is.list(own)) portable(own) else own)
   }
   options
-}
-
-# Names in backticks and levels in brackets stay as they are.
-as_formulaic <- function(text) {
-  skip <- "(`[^`]*`|\\[[^]]*\\])(*SKIP)(*FAIL)|"
-  text <- gsub(paste0(skip, "(?<![\\w.])(as\\.)?factor\\("), "C(", text, perl = TRUE)
-  gsub(paste0(skip, "\\^"), "**", text, perl = TRUE)
 }

@@ -34,6 +34,18 @@ def factorial(n_genes=300, subjects=False, kind="parallel"):
         ("time * age", "time:age", "time + time:age", "4"),
         ("genotype * poly(time, 2)", "genotype:poly(time, 2)", "genotype * poly(time, 2)", "6:7"),
         ("bs(time, df=3)", None, "splines::bs(time, df = 3)", "3:5"),
+        ("splines::ns(time, df = 2)", None, "splines::ns(time, df = 2)", "3:4"),
+        ("time + I(time^2)", "I(time^2)", "time + I(time^2)", "4"),
+        ("time + I(time^2)", {"I(time^2)": 1.0, "time": 0.0}, "time + I(time^2)", "4"),
+        ("poly(time, 2, raw = TRUE)", None, "poly(time, 2, raw = TRUE)", "3:4"),
+        ("sqrt(time) + cos(2 * pi * time/24)", "sqrt(time)", "sqrt(time) + cos(2 * pi * time / 24)", "3"),
+        ('relevel(factor(genotype), ref = "ko")', None, 'relevel(genotype, "ko")', "3"),
+        (
+            'factor(genotype, levels = c("ko", "wt"))',
+            'factor(genotype, levels = c("ko", "wt"))',
+            'relevel(genotype, "ko")',
+            "3",
+        ),
     ],
 )
 def test_terms_equal_limma(formula, test, theirs, rows):
@@ -69,6 +81,7 @@ def test_a_contrast_is_the_difference_of_cell_means(test):
         ("cell.line * C(time.h)", "cell.line[T.ko]:C(time.h)[T.24]"),
         ("`cell.line` * C(`time.h`)", "`cell.line[T.ko]:C(time.h)[T.24]`"),
         ("center * C(`hours in`)", "center[T.ko]:C(`hours in`)[T.24]"),
+        ("`agent:ch1` * factor(time)", "agent:ch1[T.ko]:factor(time)[T.24]"),
         ("Q('cell.line') * C(time.astype(int))", "Q('cell.line')[T.ko]:C(time.astype(int))[T.24]"),
     ],
 )
@@ -76,6 +89,7 @@ def test_a_column_may_have_any_name(formula, test):
     adata = factorial(20)
     for name, same in {
         "cell.line": "genotype",
+        "agent:ch1": "genotype",
         "center": "genotype",
         "time.h": "time",
         "hours in": "time",
@@ -84,6 +98,14 @@ def test_a_column_may_have_any_name(formula, test):
     wanted = analysed("linear_model", adata, formula="genotype * C(time)", test="genotype[T.ko]:C(time)[T.24]")
     found = analysed("linear_model", adata, formula=formula, test=test)
     assert_allclose(found[["logfc", "pval"]], wanted[["logfc", "pval"]])
+
+
+def test_a_term_may_have_a_colon_in_its_name_and_a_weight_may_be_small():
+    adata = factorial(20)
+    adata.obs["agent:ch1"] = adata.obs["treatment"]
+    term = analysed("linear_model", adata, formula="`agent:ch1`", test="`agent:ch1`")
+    small = analysed("linear_model", adata, formula="treatment", test={"treatment[T.drug]": 1e-5})
+    assert_allclose(small["logfc"], 1e-5 * term["logfc"])
 
 
 @pytest.mark.parametrize(

@@ -17,10 +17,22 @@ from scipy import linalg
 
 from tsbridge._errors import NotApplicableError, TsbridgeError, choices_hint, listing
 from tsbridge._types import Floats
+from tsbridge.curves.spline import natural_spline
 
 from .algebra import independent_columns
 
 Tested = str | Sequence[str] | Mapping[str, float] | None
+_FROM_R = {
+    **{name: getattr(np, name) for name in ("sqrt", "log1p", "sin", "cos", "pi")},
+    "TRUE": True,
+    "FALSE": False,
+    "c": lambda *items: list(items),
+    "ns": lambda x, df: natural_spline(np.asarray(x, dtype=np.float64), df),
+    "relevel": lambda x, ref: TRANSFORMS["C"](x, TRANSFORMS["Treatment"](ref)),
+}
+_R_SYNTAX = re.compile(
+    r"""`[^`]*` | '[^']*' | "[^"]*" | \[[^]]*\] | (?P<r>\^|splines::|(?<![\w.])(?:as\.)?factor\()""", re.VERBOSE
+)
 _TOKEN = re.compile(
     r"""`(?P<quoted>[^`]+)` | \bQ\(\s*(?P<mark>['"])(?P<in_q>.+?)(?P=mark) | '[^']*' | "[^"]*"
     | (?<![\w.]) (?P<plain>[^\W\d][\w.]*) (?P<call>\s*(?:\(|=(?!=)))?""",
@@ -30,7 +42,7 @@ _TOKEN = re.compile(
 
 
 def read_formula(formula: str, available: Collection[str]) -> tuple[str, list[str]]:
-    """The formula with its dotted names quoted, and the columns that it reads.
+    """The formula as formulaic needs it, and the columns that it reads.
 
     formulaic's own list cuts a name at its first dot, and misses what is inside `poly()` or `bs()`.
     """
@@ -49,7 +61,7 @@ def read_formula(formula: str, available: Collection[str]) -> tuple[str, list[st
             root, dot, _ = plain.partition(".")
             if dot and root in available:  # one of its attributes
                 name = root
-            elif not (token["call"] or root in TRANSFORMS or keyword.iskeyword(root) or hasattr(builtins, root)):
+            elif not (token["call"] or root in (*TRANSFORMS, *_FROM_R, *keyword.kwlist, *dir(builtins))):
                 name = plain
         if name and name not in available:
             hint = choices_hint(name, available, "Its columns are")
@@ -57,7 +69,7 @@ def read_formula(formula: str, available: Collection[str]) -> tuple[str, list[st
         columns.update([name] if name else [])
         return token[0]
 
-    return _TOKEN.sub(note, formula), sorted(columns)
+    return _TOKEN.sub(note, _from_r(formula)), sorted(columns)
 
 
 @dataclass(frozen=True)
@@ -69,7 +81,7 @@ class FormulaDesign:
     @classmethod
     def of(cls, formula: str, samples: pd.DataFrame) -> Self:
         try:
-            matrix = model_matrix(formula, samples, context={}, na_action="raise")
+            matrix = model_matrix(formula, samples, context=_FROM_R, na_action="raise")
         except (FormulaicError, SyntaxError, ValueError, TypeError) as error:
             raise TsbridgeError(f"Cannot build the formula {formula!r}: {_first_line(error)}") from None
         values = matrix.to_numpy(dtype=np.float64)
@@ -99,20 +111,23 @@ class FormulaDesign:
         if not test:
             raise TsbridgeError(f"Say what to test with test=. {choices}")
         if isinstance(test, Mapping):
-            test = " + ".join(f"({weight}) * {name}" for name, weight in test.items())
-        wanted = [test] if isinstance(test, str) else [str(part) for part in test]
-        named = {
-            frozenset(_bare(factor.expr) for factor in term.factors): columns for term, columns in terms.items()
-        }
-        found = [named.get(frozenset(map(_bare, part.split(":")))) for part in wanted]
+            test = " + ".join(f"({_in_full(weight)}) * {name}" for name, weight in test.items())
+        wanted = [_from_r(str(part)) for part in ([test] if isinstance(test, str) else test)]
+        named = {_factors(str(term)): columns for term, columns in terms.items()}
+        found = [named.get(_factors(part)) for part in wanted]
         if None not in found:
             columns = np.unique(np.r_[tuple(found)])
             return np.eye(len(self.names))[columns], [self.names[column] for column in columns] or wanted, False
-        coefficient = "|".join(map(re.escape, sorted(self.names, key=len, reverse=True)))
-        quoted = re.sub(rf"(?<![\w.])({coefficient})(?!\w)", r"`\1`", ", ".join(wanted).replace("`", ""))
+        names = sorted(self.names, key=len, reverse=True)
+        coefficient = "|".join("(" + " ?".join(map(re.escape, name.split(" "))) + ")" for name in names)
+        quoted = re.sub(
+            rf"(?<![\w.])(?:{coefficient})(?!\w)",
+            lambda match: f"`{match[0] if match[0] in names else names[(match.lastindex or 0) - 1]}`",
+            ", ".join(wanted).replace("`", ""),
+        )
         try:
             constraints = LinearConstraints.from_spec(quoted, self.names)
-        except (FormulaicError, KeyError, ValueError, RuntimeError, TypeError):
+        except (FormulaicError, KeyError, ValueError, RuntimeError, SyntaxError, TypeError):
             raise TsbridgeError(
                 f"test={test!r} is neither a term nor a contrast of coefficients. {choices}"
             ) from None
@@ -145,8 +160,18 @@ class FormulaDesign:
         return f"it is confounded with {' and '.join(needed or others)}"
 
 
-def _bare(name: str) -> str:
-    return re.sub(r"[\s`]", "", name)
+def _from_r(text: str) -> str:
+    """In Python, `I(time^2)` would be a bitwise operation. Quoted text and levels in brackets stay."""
+    return _R_SYNTAX.sub(lambda m: {"^": "**", "splines::": ""}.get(m[0], "C(") if m["r"] else m[0], text)
+
+
+def _factors(term: str) -> tuple[str, ...]:
+    return tuple(sorted(re.sub(r"[\s`]", "", term).replace('"', "'").split(":")))
+
+
+def _in_full(weight: object) -> str:
+    """formulaic cannot read an exponent."""
+    return np.format_float_positional(weight, trim="0") if isinstance(weight, float) else str(weight)
 
 
 def _first_line(error: Exception) -> str:
