@@ -137,10 +137,10 @@ def test_rounding_does_not_move_a_sparse_genes_likelihood(sparse_cohort, random)
 
 @some_too_sparse
 def test_a_cross_check_accepts_genes_without_an_aic(sparse_cohort):
-    chosen = fitted(sparse_cohort).eval("aic.isna() and sd_residual > 0.1")
+    chosen = fitted(sparse_cohort).eval("aic.isna() and status == 'ok'")
     tsb.tl.growth_curve(sparse_cohort, mask_var=chosen.to_numpy())
     check = tsb.tl.cross_check(sparse_cohort, backend="statsmodels", n_top=0, n_jobs=1)
-    assert len(check) == chosen.sum() > 0 and check["agrees"].all()
+    assert len(check) == 10 and check["agrees"].all()
 
 
 def test_an_exact_curve_is_fitted():

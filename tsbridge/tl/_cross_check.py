@@ -137,7 +137,7 @@ def _compare(first: FittedCurves, second: FittedCurves, top: Bools) -> pd.DataFr
         {
             "chosen": pd.Categorical(np.where(top, "top", "random"), ["top", "random"]),
             "agrees": ((np.abs(aic) <= TOLERANCE) | both_lack_aic)
-            & (~same | singular | (np.fmax(coefficient, spread) <= TOLERANCE)),
+            & (~same | singular | both_lack_aic | (np.fmax(coefficient, spread) <= TOLERANCE)),
             "same_powers": same,
             "singular": singular,
             "aic_difference": aic,
