@@ -14,6 +14,7 @@ DESIGNS = {
     "table 2": nulls.TABLE2,
     "6 subjects": nulls.cohort(6),
     "6 subjects, missed visits": nulls.cohort(6, missed=0.25, rng=0),
+    "6 subjects, half missed": nulls.cohort(6, missed=0.5, rng=0),
     "6 subjects, 10 times": nulls.cohort(6, np.arange(10)),
     "replicates": Layout.of(nulls.SHORT.repeat(3)),
 }
@@ -31,6 +32,10 @@ def test_gaussian_null(method, design):
     pval = null_pvalues(method, design, "parallel")
     assert_null_ratios(pval)
     assert (pval < 0.05).mean() > 0.035
+
+
+def test_subjects_with_few_visits_do_not_make_the_test_timid():
+    assert_null_ratios(null_pvalues("growth_curve", "6 subjects, half missed", "parallel"))
 
 
 @pytest.mark.parametrize("order", [1, 2])

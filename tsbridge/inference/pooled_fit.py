@@ -10,6 +10,7 @@ import numpy as np
 from tsbridge._blocks import GeneBlocks, PerGene
 from tsbridge._types import Floats, Ints
 from tsbridge.curves.cosinor import PLANE_DIRECTIONS
+from tsbridge.linear.algebra import orthonormal_rows
 from tsbridge.linear.block_fits import Genes, keep_fits, map_fits
 from tsbridge.linear.least_squares import LinearFit, least_squares, squares, typical_fit
 from tsbridge.linear.model import LinearModel
@@ -21,7 +22,7 @@ from .random_sets import count_independent
 from .search import Search
 from .sign_flips import LEAST_FLIPS, NullPool
 from .subject_scores import Directions
-from .subject_test import SubjectTest, orthonormal_rows
+from .subject_test import SubjectTest
 from .tails import f_tail
 from .working_model import with_sample_weights, with_subject_ratios
 

@@ -19,6 +19,7 @@ import numpy as np
 
 from tsbridge._compile import kernel
 from tsbridge._types import Floats, Ints
+from tsbridge.linear.algebra import orthonormal_rows
 from tsbridge.linear.least_squares import LinearFit, product, squares, typical_fit
 from tsbridge.linear.model import LinearModel
 
@@ -85,12 +86,9 @@ class Directions:
             curves = fit.axes[:, self.tested]
         with_it, along = np.zeros((2, len(curves)))
         for own, products in zip(model.subjects, scatter, strict=True):
-            part = curves[..., own]
-            linked, overlap = part @ products, part @ part.mT
-            covariance = linked @ part.mT
-            share = squares(overlap).sum(axis=1) / (np.einsum("cdd->c", overlap) + 1e-100)
-            variance = np.einsum("cdd->c", covariance)
-            with_it += variance * share * squares(linked).sum(axis=1) / (squares(covariance).sum(axis=1) + 1e-100)
+            part, axes = curves[..., own], orthonormal_rows(curves[..., own])
+            variance, linked = np.einsum("cds,cds->c", part @ products, part), axes @ products
+            with_it += variance * squares(linked).sum(axis=1) / (squares(linked @ axes.mT).sum(axis=1) + 1e-100)
             along += variance
         return np.maximum(with_it / (along + 1e-100), 1)
 

@@ -30,6 +30,7 @@ import numpy as np
 
 from tsbridge._blocks import PerGene
 from tsbridge._types import Bools, Floats
+from tsbridge.linear.algebra import orthonormal_rows
 from tsbridge.linear.block_fits import Genes, map_fits, sum_fits
 from tsbridge.linear.least_squares import LinearFit, squares, typical_fit
 from tsbridge.linear.model import LinearModel
@@ -304,12 +305,6 @@ def blended(scatter: Floats) -> Floats:
     if not np.trace(scatter) > 1e-9:  # the fit leaves the subjects no scores, and this is rounding error
         return np.eye(k)
     return LEARNED_SHARE * scatter * k / np.trace(scatter) + (1 - LEARNED_SHARE) * np.eye(k)
-
-
-def orthonormal_rows(rows: Floats) -> Floats:
-    """For a stack of matrices. What a matrix lacks in rank becomes rows of zeros."""
-    _, strength, axes = np.linalg.svd(rows, full_matrices=False)
-    return axes * (strength > 1e-7 * strength.max(initial=0))[..., None]
 
 
 def _residual_products(fit: LinearFit) -> Floats:

@@ -58,3 +58,9 @@ def residual_df(columns: Floats, series: Ints | None) -> int:
     """What these columns and an intercept for each series leave. Without series there is one intercept."""
     series = np.zeros(len(columns), dtype=np.intp) if series is None else series
     return len(columns) - int(series.max()) - 1 - rank_within(columns, series)
+
+
+def orthonormal_rows(rows: Floats) -> Floats:
+    """For a stack of matrices. What a matrix lacks in rank becomes rows of zeros."""
+    _, strength, axes = np.linalg.svd(rows, full_matrices=False)
+    return axes * (strength > 1e-7 * strength.max(initial=0))[..., None]
