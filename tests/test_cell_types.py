@@ -17,7 +17,6 @@ from tsbridge.io.formats.h5ad import open_cells
 from tsbridge.report._summary import summary_text
 
 pytestmark = pytest.mark.filterwarnings("ignore::tsbridge.TsbridgeWarning")
-ONE_DF = "with one degree of freedom within subjects, the test of any difference calls 20 of 300"
 DESIGN = {"time": "hours", "subject": "donor"}
 
 
@@ -139,9 +138,7 @@ def test_a_cell_type_that_cannot_show_the_period_keeps_its_other_results():
     assert "contrasts" in types["T"].uns
 
 
-@pytest.mark.parametrize(
-    "seed", [11, 30, 73, 75, 223, pytest.param(137, marks=pytest.mark.xfail(strict=True, reason=ONE_DF))]
-)
+@pytest.mark.parametrize("seed", [11, 30, 73, 75, 137, 223])
 def test_the_scraps_of_a_design_that_a_rare_cell_type_has_call_no_noise(seed):
     rng = np.random.default_rng(seed)
     n_subjects, grouped = rng.integers(2, 6), rng.random() < 0.5

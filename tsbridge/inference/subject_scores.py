@@ -57,6 +57,10 @@ class Directions:
             free[subject] = np.clip(1 - fitted / share, 0, 1)
         return cls(rows, tested, ranks, free)
 
+    def has_other_terms(self, model: LinearModel) -> bool:
+        """Beside the intercept."""
+        return self.tested is None or self.tested.start > 1 or self.tested.stop < len(model.basis)
+
     def flipped_variance(self, fit: LinearFit, signs: Floats) -> tuple[Floats, Floats]:
         """Flips x genes x directions: what the other terms leave of a flipped one, and how much is itself."""
         curves, d = np.nan_to_num(_curves(fit, self.rows, self.tested)[0]), self.rows.shape[1]
@@ -79,6 +83,8 @@ class Directions:
         `scatter` is the mean outer product of each subject's residuals. There is one for each contrast, or one for
         all that is tested, whose dimensions count by their squared variances, as they do in what a flip changes.
         """
+        if not self.has_other_terms(model):  # what a flip takes from the effect is all that the residual gains
+            return np.ones(1)
         fit = typical_fit(model)
         if self.tested is None:
             curves = np.nan_to_num(_curves(fit, self.rows, None)[0][0]).T[:, None]

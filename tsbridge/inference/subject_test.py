@@ -239,8 +239,7 @@ class SubjectTest:
         stretch = (
             1 if tested is None else self._d / np.maximum(squares(rows.mT) @ ~fit.aliased[:, tested].T, 1e-9).T
         )
-        has_other_terms = tested is None or tested.start > 1 or tested.stop < len(fit.model.basis)
-        if has_other_terms and not fit.root_weights.all():
+        if self.directions.has_other_terms(fit.model) and not fit.root_weights.all():
             own = self.directions.flipped_variance(fit, signs)[0]
             left = np.where(own > left / 2, own, np.nan)
         flipped: Any = np.empty((len(signs), *seen.tested.shape[::-1]), np.float32).mT
