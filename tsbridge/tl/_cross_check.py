@@ -133,11 +133,11 @@ def _compare(first: FittedCurves, second: FittedCurves, top: Bools) -> pd.DataFr
     aic = second.column("aic") - first.column("aic")
     both_lack_aic = same & np.isnan(first.column("aic")) & np.isnan(second.column("aic"))
     singular = tables[0]["singular"].to_numpy() | tables[1]["singular"].to_numpy()
+    is_close = np.fmax(coefficient, spread) <= TOLERANCE
     table = pd.DataFrame(
         {
             "chosen": pd.Categorical(np.where(top, "top", "random"), ["top", "random"]),
-            "agrees": ((np.abs(aic) <= TOLERANCE) | both_lack_aic)
-            & (~same | singular | both_lack_aic | (np.fmax(coefficient, spread) <= TOLERANCE)),
+            "agrees": both_lack_aic | ((np.abs(aic) <= TOLERANCE) & (~same | singular | is_close)),
             "same_powers": same,
             "singular": singular,
             "aic_difference": aic,
